@@ -1,0 +1,1 @@
+"""Argument parsing. Each command imports its step only when it runs, to start quickly."""

@@ -1,0 +1,139 @@
+"""The commands that make and use models."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from asrkit.cli import options
+from asrkit.cli.scoring import print_score
+
+if TYPE_CHECKING:
+    from asrkit.systems.store import StoredModel
+
+Overrides = tuple[str, ...]
+
+
+@click.command()
+@options.config
+@options.paths("data", "output")
+@click.option(
+    "--training", is_flag=True, help="DATA is a training set: perturb its speed, and skip up to 1% bad audio."
+)
+@click.option("--rate-of", type=options.PATH, help="Take the sample rate from this feature directory.")
+@options.jobs
+def features(
+    config: Path, overrides: Overrides, data: Path, output: Path, training: bool, rate_of: Path | None, nj: int | None
+) -> None:
+    """Compute features and CMVN statistics."""
+    from asrkit.core.jobs import Jobs
+    from asrkit.steps.features import at_rate_of, make_features
+    from asrkit.systems.registry import load_config
+
+    settings = load_config(config, overrides).features
+    make_features(at_rate_of(settings, rate_of) if rate_of else settings, data, output, Jobs(nj), training)
+
+
+@click.command()
+@options.config
+@options.paths("train", "dev", "lang", "model")
+@options.together(options.metric, options.filters, options.jobs)
+def train(
+    config: Path,
+    overrides: Overrides,
+    metric: str | None,
+    ref_filter: Path | None,
+    hyp_filter: Path | None,
+    nj: int | None,
+    **directories: Path,
+) -> None:
+    """Train a model, and tune it on DEV."""
+    from asrkit.core.jobs import Jobs
+    from asrkit.scoring.scorer import Scorer
+    from asrkit.steps.train import train
+    from asrkit.systems.base import Training
+    from asrkit.systems.registry import load_config
+
+    settings = load_config(config, (*overrides, f"scoring.metric={metric}") if metric else overrides)
+    train(settings, Training(**directories, scorer=Scorer(settings.scoring, ref_filter, hyp_filter), jobs=Jobs(nj)))
+
+
+@click.command()
+@options.paths("model", "data", "output")
+@options.decoding
+@click.option("--config", type=options.FILE, help="Take the decode settings from this config.")
+@click.option("--skip-scoring", is_flag=True, help="Do not score, though DATA has text.")
+def decode(
+    model: Path,
+    data: Path,
+    output: Path,
+    lang: Path | None,
+    nbest: int,
+    nj: int | None,
+    skip_scoring: bool,
+    **settings: Any,
+) -> None:
+    """Decode a data directory, and score it if it has text."""
+    from asrkit.core.jobs import Jobs
+    from asrkit.scoring.scorer import Scorer
+    from asrkit.steps.decode import decode
+
+    stored = _open(model, **settings)
+    decode(stored, data, output, Jobs(nj), nbest, lang)
+    if not skip_scoring:
+        print_score(data, output, Scorer(stored.config.scoring), brief=True)
+
+
+@click.command()
+@options.paths("model", "data", "output")
+@options.jobs
+def align(model: Path, data: Path, output: Path, nj: int | None) -> None:
+    """Find the times of transcripts' words and phones, as CTM."""
+    from asrkit.core.jobs import Jobs
+    from asrkit.steps.decode import align
+
+    align(_open(model), data, output, Jobs(nj))
+
+
+@click.command()
+@options.paths("model")
+@click.argument("audio", nargs=-1, required=True, type=options.FILE)
+@click.option("--format", "style", type=click.Choice(["text", "json", "ctm", "srt"]), default="text")
+@options.decoding
+def transcribe(
+    model: Path, audio: tuple[Path, ...], style: str, lang: Path | None, nbest: int, nj: int | None, **settings: Any
+) -> None:
+    """Print what is said in audio files."""
+    from asrkit.core.jobs import Jobs
+    from asrkit.recognizer import Recognizer
+    from asrkit.steps.transcribe import transcribe
+
+    if style == "srt" and len(audio) > 1:
+        raise click.UsageError("Subtitles are for one audio file at a time.")
+    for line in transcribe(Recognizer(_open(model, **settings), lang), audio, style, nbest, Jobs(nj)):
+        click.echo(line)
+
+
+@click.command()
+@options.paths("model", "output")
+def pack(model: Path, output: Path) -> None:
+    """Pack a model into one zip file."""
+    click.echo(f"Packed {output}" if _open(model).pack(output) else f"{output} is up to date", err=True)
+
+
+def _open(model: Path, config: Path | None = None, overrides: Overrides = (), **flags: Any) -> "StoredModel":
+    """The model, with decode settings from `config`, then `overrides`, then `flags`."""
+    from asrkit.core.config import overridden, read_yaml
+    from asrkit.systems.store import StoredModel
+
+    tree = overridden(read_yaml(config) if config else {}, overrides)
+    if not config and (others := tree.keys() - {"decode"}):
+        raise click.UsageError(f"--set {min(others)}: only decode settings can change after training.")
+    return (
+        StoredModel.open(model)
+        .with_decoding(tree.get("decode") or {}, config or "--set")
+        .with_decoding(flags, "options")
+    )
+
+
+COMMANDS = (features, train, decode, align, transcribe, pack)

@@ -1,0 +1,96 @@
+"""The commands that judge hypotheses."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from asrkit.cli import options
+
+if TYPE_CHECKING:
+    from asrkit.scoring.scorer import Scorer
+
+
+@click.command()
+@options.paths("reference", "hypotheses")
+@options.together(options.metric, options.filters)
+@click.option("--cer-keep-spaces", is_flag=True, help="Count spaces as characters, as ESPnet does.")
+@click.option("--config", type=options.FILE, help="Take the scoring settings from this config.")
+@options.overrides
+@click.option("--brief", is_flag=True, help="Print the one line of --metric.")
+def score(
+    reference: Path,
+    hypotheses: Path,
+    ref_filter: Path | None,
+    hyp_filter: Path | None,
+    config: Path | None,
+    overrides: tuple[str, ...],
+    brief: bool,
+    **flags: Any,
+) -> None:
+    """Print WER, CER and SER.
+
+    REFERENCE is a text file or a data directory. HYPOTHESES is a text file, or a decode directory of asrkit,
+    ESPnet or Kaldi, whose scoring/ then gets the details.
+    """
+    from asrkit.core.config import convert, overridden, read_yaml
+    from asrkit.scoring.config import ScoringConfig
+    from asrkit.scoring.scorer import Scorer
+
+    given = [f"scoring.{name}={value}" for name, value in flags.items() if value]
+    tree = overridden(read_yaml(config) if config else {}, [*overrides, *given])
+    settings = convert(tree.get("scoring", {}), ScoringConfig, config or "--set")
+    print_score(reference, hypotheses, Scorer(settings, ref_filter, hyp_filter), brief)
+
+
+def print_score(reference: Path, hypotheses: Path, scorer: "Scorer", brief: bool) -> None:
+    from asrkit.steps.score import score
+
+    if summary := score(reference, hypotheses, scorer):
+        lines = summary.lines()
+        click.echo(f"{lines.pop(summary.metric)} {hypotheses}")
+        for line in () if brief else lines.values():
+            click.echo(line)
+
+
+@click.command()
+@options.paths("experiments")
+@click.option("--save", is_flag=True, help="Write EXPERIMENTS/RESULTS.md in place of printing.")
+def results(experiments: Path, save: bool) -> None:
+    """Tabulate all scored decode directories, in Markdown."""
+    from asrkit.steps import score
+
+    if save:
+        score.save_results(experiments)
+    else:
+        click.echo("\n".join(score.results(experiments)))
+
+
+@click.command("best-wer", hidden=True)
+def best_wer() -> None:
+    """Print the best of the %WER lines on standard input."""
+    from asrkit.steps.score import best_wer
+
+    if line := best_wer(sys.stdin):
+        click.echo(line)
+
+
+@click.command()
+@options.paths("decode")
+@click.argument("sample_csv", type=options.FILE)
+@options.paths("output")
+@click.option(
+    "--keywords",
+    default="yes no up down left right on off stop go",
+    show_default=True,
+    help="The words that are labels; any other is 'unknown'.",
+)
+def submission(decode: Path, sample_csv: Path, output: Path, keywords: str) -> None:
+    """Write a keyword competition's fname,label file."""
+    from asrkit.steps.submission import write_submission
+
+    write_submission(decode, sample_csv, output, keywords.replace(",", " ").split())
+
+
+COMMANDS = (score, results, best_wer, submission)

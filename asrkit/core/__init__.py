@@ -1,0 +1,1 @@
+"""Errors, config, stamps and jobs: what every other layer stands on."""

@@ -1,0 +1,56 @@
+"""Paths inside scp tables, kept so that a copied or moved recipe reads its own files."""
+
+import os
+import re
+from pathlib import Path
+
+from asrkit.data.tables import Table
+
+_ARCHIVE_ENTRY = re.compile(r"(.*):(\d+)(?:\[([\d:, ]*)\])?")
+
+
+def is_command(entry: str) -> bool:
+    return entry.endswith("|")
+
+
+def split_entry(entry: str) -> tuple[str, int | None, str | None]:
+    """`feats.ark:12[0:9]` as file, offset and range."""
+    if entry[-1:] in "0123456789]" and (match := _ARCHIVE_ENTRY.fullmatch(entry)):
+        return match[1], int(match[2]), match[3]
+    return entry, None, None
+
+
+def files_read_by(entry: str) -> list[str]:
+    """The files behind an scp entry; for a command, every word that might be one."""
+    if not is_command(entry):
+        return [split_entry(entry)[0]]
+    import shlex
+
+    try:
+        return shlex.split(entry[:-1])
+    except ValueError:
+        return []
+
+
+def resolve(rows: Table, directory: Path) -> Table:
+    """Make relative paths absolute.
+
+    Kaldi takes them from the working directory, which it assumes to be the recipe. We look for the recipe
+    among the table's own parents first, so that the table means the same from anywhere.
+    """
+    relative = [key for key, entry in rows.items() if not (entry.startswith("/") or is_command(entry))]
+    if not relative:
+        return rows
+    directory = Path(os.path.abspath(directory))
+    probes = [split_entry(rows[key])[0] for key in relative[:: -(-len(relative) // 16)]]
+    bases = (*directory.parents, Path.cwd(), directory)
+    base = max(bases, key=lambda base: sum(os.path.exists(f"{base}/{probe}") for probe in probes))
+    return rows | {key: f"{base}/{rows[key]}" for key in relative}
+
+
+def portable(rows: Table, directory: Path) -> Table:
+    """Make paths relative where both they and `directory` are under the working directory."""
+    recipe = f"{os.getcwd()}/"
+    if not f"{os.path.abspath(directory)}/".startswith(recipe):
+        return rows
+    return {key: entry if is_command(entry) else entry.removeprefix(recipe) for key, entry in rows.items()}

@@ -1,0 +1,44 @@
+"""Feature settings. The defaults are Kaldi's, except that MFCCs keep C0 in place of the energy."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from asrkit.core.config import Count, NonNegative, Positive, Section
+
+Speed = Annotated[float, msgspec.Meta(ge=0.5, le=2)]
+
+
+class FeatureConfig(Section):
+    type: Literal["mfcc", "fbank", "spectrogram"] = "mfcc"
+    sample_rate: Annotated[int, msgspec.Meta(ge=1000)] | None = None  # by default the training set's commonest
+    frame_length_ms: Annotated[float, msgspec.Meta(ge=2, le=1000)] = 25.0
+    frame_shift_ms: Annotated[float, msgspec.Meta(ge=1, le=1000)] = 10.0
+    window: Literal["povey", "hamming", "hann", "blackman", "bartlett"] = "povey"
+    dither: NonNegative = 1.0  # in steps of 16-bit audio
+    preemphasis: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.97
+    num_mel_bins: Count = 23
+    low_freq: NonNegative = 20.0
+    high_freq: float = 0.0  # zero or less counts down from half the sample rate
+    num_ceps: Count = 13
+    cepstral_lifter: Positive = 22.0
+    speeds: Annotated[tuple[Speed, ...], msgspec.Meta(min_length=1)] = (1.0,)  # of the training set
+
+    def __post_init__(self) -> None:
+        if self.type == "mfcc" and self.num_ceps > self.num_mel_bins:
+            raise ValueError("num_ceps cannot exceed num_mel_bins")
+        if len(set(self.speeds)) < len(self.speeds):
+            raise ValueError("speeds must differ from one another")
+
+    def at_rate(self, sample_rate: int) -> "FeatureConfig":
+        return msgspec.structs.replace(self, sample_rate=self.sample_rate or sample_rate)
+
+    def unperturbed(self) -> "FeatureConfig":
+        return msgspec.structs.replace(self, speeds=(1.0,))
+
+
+class FeatureRecord(Section):
+    """A feature directory's features.yaml."""
+
+    features: FeatureConfig
+    archives: str  # a hash of their content

@@ -1,0 +1,156 @@
+"""Computing a data directory's features into ark files."""
+
+import hashlib
+import logging
+import os
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from asrkit.core.config import to_yaml
+from asrkit.core.errors import AsrkitError, some
+from asrkit.core.jobs import Jobs, cut
+from asrkit.core.stamps import digest
+from asrkit.core.text import write_lines
+from asrkit.data import ark, audio
+from asrkit.data.directory import FEATURES, DataDir, Span
+from asrkit.data.selection import evenly
+from asrkit.data.tables import Table, TableFile, group_by_value
+from asrkit.data.validation import fix_remedy, span_problem
+from asrkit.features.config import FeatureConfig, FeatureRecord
+from asrkit.features.extractor import Extractor
+
+log = logging.getLogger(__name__)
+MOST_SKIPPED = 0.01  # the share of a training set that may be unreadable
+_CHANNELS = {"A": 0, "B": 1} | {str(number): number - 1 for number in range(1, 65)}
+
+
+@dataclass
+class _Archive:
+    """What one chunk wrote."""
+
+    name: str
+    rows: dict[str, list[str]] = field(default_factory=dict)  # id: original id, speaker, offset, frames, seconds
+    statistics: dict[str, np.ndarray] = field(default_factory=dict)
+    failures: list[tuple[str, str, str, list[str]]] = field(default_factory=list)  # table, key, problem, ids
+    digest: str = ""
+
+
+def commonest_rate(data: DataDir) -> int:
+    """Judged by up to 200 recordings spread over the directory."""
+    rates: Counter[int] = Counter()
+    for recording in evenly(sorted(data.tables["wav.scp"]), 200):
+        with suppress(AsrkitError):  # reported with its line when the features are computed
+            rates[audio.rate_and_duration(data.tables["wav.scp"][recording])[0]] += 1
+    return rates.most_common(1)[0][0] if rates else 16000
+
+
+def dump_features(
+    config: FeatureConfig, data: DataDir, staging: Path, destination: Path, jobs: Jobs, may_skip: bool
+) -> None:
+    """Write to `staging` a data directory with features, one copy of each utterance for each speed."""
+    if "wav.scp" not in data.tables:
+        raise AsrkitError(f"{data.path / 'wav.scp'}: no such file.", "Features are computed from audio.")
+    config = config.at_rate(config.sample_rate or commonest_rate(data))
+    recordings = list(group_by_value({u: data.span(u).recording for u in data.speakers}).values())
+    chunks = cut(recordings, map(len, recordings), max(64, len(data.speakers) / 64))
+    archives = list(jobs.map(partial(_dump_chunk, Extractor(config), data, staging), enumerate(chunks, 1)))
+    _report_failures(data, archives, staging, may_skip)
+
+    here = os.path.abspath(destination)
+    rows = {key: (archive.name, *row) for archive in archives for key, row in archive.rows.items()}
+    tables: dict[str, Table] = {}
+    if config.speeds == (1.0,):
+        tables = data.subset(rows).tables
+    elif "text" in data.tables:  # no audio is listed, since none exists at the other speeds
+        tables["text"] = {key: data.tables["text"][row[1]] for key, row in rows.items()}
+    tables["feats.scp"] = {key: f"{here}/{row[0]}:{row[3]}" for key, row in rows.items()}
+    for name, column in (("utt2spk", 2), ("utt2num_frames", 4), ("utt2dur", 5)):
+        tables[name] = {key: row[column] for key, row in rows.items()}
+    tables["cmvn.scp"] = _write_cmvn(archives, staging, here)
+    record = FeatureRecord(features=config.unperturbed(), archives=digest([a.digest for a in archives]))
+    notes = data.notes | {FEATURES: to_yaml(record).encode()}
+    DataDir(destination, tables, notes).write(staging, destination)
+
+
+def _dump_chunk(extractor: Extractor, data: DataDir, staging: Path, chunk: tuple[int, list[list[str]]]) -> _Archive:
+    number, recordings = chunk
+    archive = _Archive(f"feats.{number}.ark")
+    content = hashlib.sha256()
+    with open(staging / archive.name, "wb", buffering=1 << 20) as file:
+        for utterances in recordings:
+            for utterance, samples, rate in _read_recording(data, utterances, archive):
+                for speed in extractor.config.speeds:
+                    features = extractor(samples, rate * speed)
+                    prefix = "" if speed == 1 else f"sp{speed}-"
+                    key, speaker = prefix + utterance, prefix + data.speakers[utterance]
+                    offset = ark.write_matrix(file, key, features)
+                    seconds = len(samples) / rate / speed
+                    archive.rows[key] = [utterance, speaker, str(offset), str(len(features)), f"{seconds:g}"]
+                    archive.statistics[speaker] = archive.statistics.get(speaker, 0) + cmvn_statistics(features)
+                    content.update(features.data)
+    archive.digest = content.hexdigest()
+    return archive
+
+
+def _read_recording(data: DataDir, utterances: list[str], archive: _Archive) -> list[tuple[str, np.ndarray, int]]:
+    """The utterances of one recording, which is read once. Those that fail are noted in `archive`."""
+    spans: dict[str, Span] = {utterance: data.span(utterance) for utterance in utterances}
+    recording = spans[utterances[0]].recording
+    try:
+        sound = audio.read_entry(data.tables["wav.scp"][recording])
+    except AsrkitError as error:
+        archive.failures.append(("wav.scp", recording, error.problem, utterances))
+        return []
+    channel = None
+    if row := data.tables.get("reco2file_and_channel", {}).get(recording):
+        channel = _CHANNELS.get(row.split()[-1].upper(), len(_CHANNELS))
+        if 1 < sound.samples.shape[1] <= channel:
+            problem = f"'{recording}' has {sound.samples.shape[1]} channels, and no channel '{row.split()[-1]}'."
+            archive.failures.append(("reco2file_and_channel", recording, problem, utterances))
+            return []
+    samples, clips = sound.mono(channel), []
+    for utterance, span in spans.items():
+        if outside := span_problem(utterance, span, sound.seconds):
+            archive.failures.append(("segments", utterance, outside, [utterance]))
+        else:
+            end = None if span.end is None else round(span.end * sound.rate)
+            clips.append((utterance, samples[round(span.start * sound.rate) : end], sound.rate))
+    return clips
+
+
+def _report_failures(data: DataDir, archives: list[_Archive], staging: Path, may_skip: bool) -> None:
+    failures = [failure for archive in archives for failure in archive.failures]
+    if not failures:
+        return
+    files = {table: TableFile(data.path / table) for table in {failure[0] for failure in failures}}
+    messages = [f"{files[table].where(key)}: {problem}" for table, key, problem, _ in failures]
+    lost = sum(len(utterances) for *_, utterances in failures)
+    if not may_skip or lost > MOST_SKIPPED * len(data.speakers):
+        flags = "--read-audio " if "wav.scp" in files else ""
+        raise AsrkitError(some(messages, 20, "\n"), fix_remedy(data.path, flags))
+    write_lines(staging / "skipped", messages)
+    log.warning("%d utterances are left out of training:\n%s", lost, some(messages, 20, "\n"))
+
+
+def cmvn_statistics(features: np.ndarray) -> np.ndarray:
+    """Kaldi's (2, dim + 1) layout: sums then the count; sums of squares then zero."""
+    wide = features.astype(np.float64)
+    statistics = np.zeros((2, features.shape[1] + 1))
+    np.einsum("ij->j", wide, out=statistics[0, :-1])
+    np.einsum("ij,ij->j", wide, wide, out=statistics[1, :-1])
+    statistics[0, -1] = len(features)
+    return statistics
+
+
+def _write_cmvn(archives: list[_Archive], staging: Path, destination: str) -> Table:
+    totals: dict[str, np.ndarray] = {}
+    for archive in archives:
+        for speaker, statistics in archive.statistics.items():
+            totals[speaker] = totals.get(speaker, 0) + statistics
+    with open(staging / "cmvn.ark", "wb") as file:
+        return {s: f"{destination}/cmvn.ark:{ark.write_matrix(file, s, totals[s])}" for s in sorted(totals)}

@@ -1,0 +1,129 @@
+"""MFCC, log mel filterbank and log spectrogram features."""
+
+from functools import cache
+
+import numpy as np
+
+from asrkit.core.errors import AsrkitError
+from asrkit.data.audio import resample
+from asrkit.features.config import FeatureConfig
+
+_INT16_SCALE = 32768.0  # Kaldi's features are of samples on this scale
+_FLOOR = np.finfo(np.float32).eps
+_BLOCK_FRAMES = 256  # small enough to stay in the processor's cache
+_WINDOWS = {
+    "povey": lambda length: np.hanning(length) ** 0.85,
+    "hamming": np.hamming,
+    "hann": np.hanning,
+    "blackman": np.blackman,
+    "bartlett": np.bartlett,
+}
+
+
+class Extractor:
+    """Turns samples into (frames, dim) float32. Only whole frames count, as in Kaldi.
+
+    The spectrogram is DeepSpeech 2's log(1 + |STFT|), with no dither, pre-emphasis or padding.
+    """
+
+    def __init__(self, config: FeatureConfig) -> None:
+        assert config.sample_rate is not None
+        self.config = config
+        self.rate = config.sample_rate
+        self.length = int(self.rate * config.frame_length_ms / 1000)
+        self.shift = int(self.rate * config.frame_shift_ms / 1000)
+        self.frame_seconds = self.shift / self.rate
+        window = _WINDOWS[config.window](self.length)
+        if config.type == "spectrogram":
+            self._fft_size = self.length
+            self.dim = self.length // 2 + 1
+        else:
+            self._fft_size = 1 << (self.length - 1).bit_length()
+            self._filters = mel_filters(config, self._fft_size)
+            self._dct = liftered_dct(config) if config.type == "mfcc" else None
+            self.dim = config.num_ceps if config.type == "mfcc" else config.num_mel_bins
+            window = window * _INT16_SCALE
+        # numpy's FFT stays in float32, five times as fast, only if asked to scale; the window undoes that.
+        self._window = (window * self._fft_size).astype(np.float32)
+
+    def __call__(self, samples: np.ndarray, rate: float) -> np.ndarray:
+        samples = np.ascontiguousarray(resample(samples, rate, self.rate))
+        count = max(0, 1 + (len(samples) - self.length) // self.shift)
+        compute = self._spectrogram if self.config.type == "spectrogram" else self._mel
+        features = np.empty((count, self.dim), np.float32)
+        for first in range(0, count, _BLOCK_FRAMES):
+            start = first * self.shift
+            block = samples[start : start + (_BLOCK_FRAMES - 1) * self.shift + self.length]
+            features[first : first + _BLOCK_FRAMES] = compute(block)
+        return features
+
+    def loudness(self, features: np.ndarray) -> np.ndarray:
+        """Each frame's mean level over frequency in dB, from an arbitrary zero."""
+        if self.config.type == "mfcc":
+            return features[:, 0] * (10 / np.log(10) / np.sqrt(self.config.num_mel_bins))
+        if self.config.type == "fbank":
+            return features.mean(axis=1) * (10 / np.log(10))
+        return 20 * np.log10(np.expm1(features).mean(axis=1) + _FLOOR)
+
+    def _frames(self, samples: np.ndarray) -> np.ndarray:
+        count = 1 + (len(samples) - self.length) // self.shift
+        return np.ndarray((count, self.length), np.float32, samples, strides=(4 * self.shift, 4))
+
+    def _spectrogram(self, samples: np.ndarray) -> np.ndarray:
+        return np.log1p(np.abs(np.fft.rfft(self._frames(samples) * self._window, norm="forward")))
+
+    def _mel(self, samples: np.ndarray) -> np.ndarray:
+        config = self.config
+        if config.dither:
+            samples = samples + _dither(config.dither, _BLOCK_FRAMES * self.shift + self.length)[: len(samples)]
+        # Kaldi removes each frame's mean and then pre-emphasises it. Both are linear, so the
+        # pre-emphasis is done once on the signal, not on every one of the overlapping frames.
+        emphasised = samples.copy()
+        emphasised[1:] -= np.float32(config.preemphasis) * samples[:-1]
+        frames = self._frames(samples)
+        offsets = np.einsum("ij->i", frames) * np.float32((1 - config.preemphasis) / self.length)
+        padded = np.zeros((len(frames), self._fft_size), np.float32)
+        centred = self._frames(emphasised) - offsets[:, None]
+        if self._window[0]:
+            centred[:, 0] = frames[:, 0] * (1 - config.preemphasis) - offsets
+        np.multiply(centred, self._window, out=padded[:, : self.length])
+
+        squares = np.fft.rfft(padded, norm="forward").view(np.float32).ravel()
+        squares *= squares
+        power = (squares[::2] + squares[1::2]).reshape(len(frames), -1)
+        energies = np.log(np.maximum(power @ self._filters, _FLOOR))
+        return energies if self._dct is None else energies @ self._dct
+
+
+def mel_filters(config: FeatureConfig, fft_size: int) -> np.ndarray:
+    """(fft_size // 2 + 1, bins): triangles evenly spaced on the mel scale."""
+
+    def mel(hertz: np.ndarray | float) -> np.ndarray:
+        return 1127 * np.log1p(hertz / 700)
+
+    assert config.sample_rate is not None
+    nyquist = config.sample_rate / 2
+    high = config.high_freq if config.high_freq > 0 else nyquist + config.high_freq
+    if not config.low_freq < high <= nyquist:
+        raise AsrkitError(
+            f"features: the band from {config.low_freq:g} to {high:g} Hz does not fit audio at {2 * nyquist:g} Hz.",
+            "Correct features.low_freq and features.high_freq.",
+        )
+    edges = np.linspace(mel(config.low_freq), mel(high), config.num_mel_bins + 2)
+    distances = np.abs(mel(np.linspace(0, nyquist, fft_size // 2 + 1))[:, None] - edges[1:-1])
+    return np.maximum(0, 1 - distances / (edges[1] - edges[0])).astype(np.float32)
+
+
+def liftered_dct(config: FeatureConfig) -> np.ndarray:
+    """(bins, ceps): the orthonormal DCT-II, with the higher cepstra scaled up."""
+    bins, orders = config.num_mel_bins, np.arange(config.num_ceps)
+    dct = np.sqrt(2 / bins) * np.cos(np.pi / bins * np.outer(np.arange(bins) + 0.5, orders))
+    dct[:, 0] /= np.sqrt(2)
+    lifter = 1 + config.cepstral_lifter / 2 * np.sin(np.pi * orders / config.cepstral_lifter)
+    return (dct * lifter).astype(np.float32)
+
+
+@cache
+def _dither(deviation: float, length: int) -> np.ndarray:
+    """The same noise for every block, so that a clip has the same features under any name."""
+    return (np.random.RandomState(0).standard_normal(length) * deviation / _INT16_SCALE).astype(np.float32)

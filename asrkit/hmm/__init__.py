@@ -1,0 +1,1 @@
+"""Gaussian mixtures, decision trees and feature transforms."""

@@ -1,0 +1,65 @@
+"""Forced alignment of transcripts, and the phones and words that an alignment spells."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from asrkit.hmm.gmm import Gmm
+from asrkit.hmm.units import PHONE, POSITION, STATE, units_of
+from asrkit.wfst import search
+from asrkit.wfst.graph import expand_hmms
+from asrkit.wfst.phones import PhoneCompiler, Position
+
+_ACOUSTIC_SCALE = 0.1
+_BEAM = 8.0
+
+
+class Alignment(NamedTuple):
+    units: np.ndarray  # (frames,) rows of the aligner's `units`; -1 throughout an utterance that failed
+    entered: np.ndarray  # (frames,) whether the frame is the unit's first
+
+    def lookup(self, by_unit: np.ndarray) -> np.ndarray:
+        """(frames,) each frame's entry of `by_unit`, or -1."""
+        return np.append(by_unit, -1).astype(np.int32)[self.units]
+
+
+class Stretch(NamedTuple):
+    number: int  # of the phone in the phone list, or of the word in its transcript
+    start: int
+    end: int
+
+
+class Aligner:
+    """The graphs of many transcripts. They hold units, not pdfs, so they serve every tree and model."""
+
+    def __init__(self, compiler: PhoneCompiler, transcripts: Sequence[Sequence[str]], states: int) -> None:
+        fst, contexts = compiler.for_transcripts(transcripts)
+        entries = fst.arcs[fst.arcs["source"] == fst.start]
+        self.units = units_of(contexts, states)
+        starts = entries["target"][np.argsort(entries["output"])]
+        self._graph = expand_hmms(fst, np.arange(len(self.units)).reshape(-1, states), starts).tracing_labels()
+
+    def align(self, gmm: Gmm, unit_pdfs: np.ndarray, squared: np.ndarray, bounds: np.ndarray) -> Alignment:
+        beam = search.Beam(_ACOUSTIC_SCALE, _BEAM)
+        return Alignment(*search.align(self._graph.relabelled(unit_pdfs), squared, bounds, beam, gmm.mixtures))
+
+    def stretches(self, alignment: Alignment, first: int, end: int) -> tuple[list[Stretch], list[Stretch]] | None:
+        """The phones and the words of the utterance from frame `first` to `end`, if it was aligned."""
+        if first == end or alignment.units[first] < 0:
+            return None
+        units = self.units[alignment.units[first:end]]
+        starts = np.flatnonzero(alignment.entered[first:end] & (units[:, STATE] == 0)).tolist()
+        phones: list[Stretch] = []
+        words: list[Stretch] = []
+        word_start, previous = 0, None
+        for start, stop, unit in zip(starts, [*starts[1:], end - first], units[starts].tolist()):
+            if unit[POSITION] == previous == Position.BETWEEN_WORDS:
+                start = phones.pop().start  # one pause, however many silences modelled it
+            phones.append(Stretch(unit[PHONE], start, stop))
+            previous = unit[POSITION]
+            if previous in (Position.FIRST, Position.ONLY):
+                word_start = start
+            if previous in (Position.LAST, Position.ONLY):
+                words.append(Stretch(len(words), word_start, stop))
+        return phones, words

@@ -1,0 +1,1 @@
+"""Lexicons, token lists and n-gram language models."""

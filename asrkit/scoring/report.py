@@ -1,0 +1,96 @@
+"""The files of a scoring directory."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+
+from asrkit.core.text import write_lines
+from asrkit.data.tables import group_by_value
+from asrkit.scoring.scorer import Counts, Pair
+
+SUMMARY = "summary.json"
+_ABSENT = "***"
+_RESAMPLINGS = 10_000
+
+
+class Summary(msgspec.Struct):
+    wer: Counts
+    cer: Counts
+    metric: str
+    wrong_sentences: int
+    sentences: int
+    missing: int  # references without a hypothesis
+    interval: tuple[float, float]  # 95%, of `metric`
+    synthetic: bool
+    source: str
+
+    @classmethod
+    def load(cls, directory: Path) -> "Summary":
+        return msgspec.json.decode((directory / SUMMARY).read_bytes(), type=cls)
+
+    @property
+    def sentence_percent(self) -> float:
+        return 100 * self.wrong_sentences / max(self.sentences, 1)
+
+    def lines(self) -> dict[str, str]:
+        return {
+            "wer": self.wer.line("wer"),
+            "cer": self.cer.line("cer"),
+            "ser": f"%SER {self.sentence_percent:.2f} [ {self.wrong_sentences} / {self.sentences} ]",
+        }
+
+
+def bootstrap_interval(utterances: Sequence[Counts]) -> tuple[float, float]:
+    """The 95% interval of the error rate in percent, from resampling utterances."""
+    import numpy as np
+
+    # Drawing how often each kind of utterance recurs costs the same however large the set is.
+    kinds = Counter((counts.errors, counts.length) for counts in utterances)
+    shares = np.array(list(kinds.values())) / len(utterances)
+    totals = np.random.default_rng(0).multinomial(len(utterances), shares, _RESAMPLINGS) @ np.array(list(kinds))
+    low, high = np.percentile(100 * totals[:, 0] / np.maximum(totals[:, 1], 1), [2.5, 97.5])
+    return round(float(low), 2), round(float(high), 2)
+
+
+def write_report(
+    directory: Path, summary: Summary, alignments: Mapping[str, Sequence[Pair]], speakers: Mapping[str, str]
+) -> None:
+    (directory / SUMMARY).write_bytes(msgspec.json.format(msgspec.json.encode(summary)))
+    for name, line in summary.lines().items():
+        write_lines(directory / name, [line])
+    write_lines(directory / "per_utt", _per_utterance(alignments))
+    write_lines(directory / "per_spk", _per_speaker(alignments, speakers, summary.metric))
+    mistakes = Counter(pair for pairs in alignments.values() for pair in pairs if pair[0] != pair[1])
+    rows = [f"{count} {said or _ABSENT} -> {heard or _ABSENT}" for (said, heard), count in mistakes.most_common()]
+    write_lines(directory / "confusions", rows)
+
+
+def _per_utterance(alignments: Mapping[str, Sequence[Pair]]) -> Iterator[str]:
+    """In the layout of Kaldi's wer_details/per_utt."""
+    for key, pairs in alignments.items():
+        columns = [(said or _ABSENT, heard or _ABSENT, _operation(said, heard)) for said, heard in pairs]
+        for row, name in enumerate(("ref", "hyp", "op ")):
+            cells = [c[row] + " " * (max(map(_width, c)) - _width(c[row])) for c in columns]
+            yield f"{key} {name} {'  '.join(cells)}".rstrip()
+        counts = Counts.of(pairs)
+        correct = counts.length - counts.substitutions - counts.deletions
+        yield f"{key} #csid {correct} {counts.substitutions} {counts.insertions} {counts.deletions}"
+
+
+def _per_speaker(alignments: Mapping[str, Sequence[Pair]], speakers: Mapping[str, str], metric: str) -> Iterator[str]:
+    for speaker, keys in sorted(group_by_value({key: speakers.get(key, key) for key in alignments}).items()):
+        yield f"{speaker} {Counts.total([Counts.of(alignments[key]) for key in keys]).line(metric)}"
+
+
+def _operation(said: str | None, heard: str | None) -> str:
+    return "I" if said is None else "D" if heard is None else "C" if said == heard else "S"
+
+
+def _width(text: str) -> int:
+    """Columns on a terminal."""
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)

@@ -1,0 +1,101 @@
+"""Stage 5: decoding, and forced alignment."""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from asrkit.core.errors import AsrkitError, some
+from asrkit.core.jobs import Jobs
+from asrkit.core.stamps import Step, digest_files, discard
+from asrkit.core.text import write_lines
+from asrkit.data.directory import SYNTHETIC, DataDir, digest_data
+from asrkit.data.tables import table_lines, write_table
+from asrkit.lang.lexicon import DICT_FILES
+from asrkit.steps.features import reading_features
+from asrkit.systems.base import Hypothesis, Timed
+from asrkit.systems.store import StoredModel
+
+if TYPE_CHECKING:
+    from asrkit.features.reader import Chunk
+
+log = logging.getLogger(__name__)
+
+
+def decode(stored: StoredModel, data: Path, output: Path, jobs: Jobs, nbest: int = 1, lang: Path | None = None) -> None:
+    lang_digest = lang and digest_files(lang / name for name in (*DICT_FILES, "lm.arpa"))
+    step = Step(output, "decode", stored.digest(), digest_data(data), lang_digest, nbest)
+    if step.is_current():
+        log.info("%s is up to date", output)
+        return
+    with step.writing() as staging, reading_features(stored.config.features, data, staging, jobs) as reader:
+        model = stored.load(lang)
+
+        def recognise(chunk: "Chunk") -> dict[str, list[Hypothesis]]:
+            return dict(zip(_flat(chunk), model.recognise([reader.read(speaker) for speaker in chunk], nbest)))
+
+        results = {u: ranked for part in jobs.map(recognise, reader.chunks()) for u, ranked in part.items()}
+        best = {utterance: ranked[0] for utterance, ranked in results.items()}
+        texts = table_lines({utterance: hypothesis.text for utterance, hypothesis in best.items()})
+        write_lines(staging / "text", texts)
+        write_lines(staging / "log/decode.1.log", [f"# asrkit decode: {stored.manifest.description}", *texts])
+        write_lines(staging / "ctm", _ctm(reader.data, {u: hypothesis.word_times for u, hypothesis in best.items()}))
+        for rank in range(max(map(len, results.values()))):
+            ranked = {u: hypotheses[rank] for u, hypotheses in results.items() if rank < len(hypotheses)}
+            _write_recog(staging / f"{rank + 1}best_recog", ranked)
+        if stored.manifest.synthetic or SYNTHETIC in reader.data.notes:
+            write_lines(staging / SYNTHETIC, ["The model or the data is of synthetic speech."])
+        discard(output / "scoring")
+    log.info("%s: decoded %d utterances", output, len(results))
+
+
+def align(stored: StoredModel, data: Path, output: Path, jobs: Jobs) -> None:
+    step = Step(output, "alignment", stored.digest(), digest_data(data))
+    if step.is_current():
+        log.info("%s is up to date", output)
+        return
+    with step.writing() as staging, reading_features(stored.config.features, data, staging, jobs) as reader:
+        model, transcripts = stored.load(), reader.data.transcripts()
+
+        def align_chunk(chunk: "Chunk") -> dict[str, Hypothesis | None]:
+            texts = [transcripts[utterance] for utterance in _flat(chunk)]
+            return dict(zip(_flat(chunk), model.align([reader.read(speaker) for speaker in chunk], texts)))
+
+        results = {u: result for part in jobs.map(align_chunk, reader.chunks()) for u, result in part.items()}
+        aligned = {utterance: result for utterance, result in results.items() if result}
+        failed = sorted(results.keys() - aligned.keys())
+        if not aligned:
+            raise AsrkitError(f"{data}: no transcript fits its audio.", "Check that they belong together.")
+        write_lines(staging / "ctm", _ctm(reader.data, {u: result.word_times for u, result in aligned.items()}))
+        write_lines(staging / "phones.ctm", _ctm(reader.data, {u: result.token_times for u, result in aligned.items()}))
+        write_lines(staging / "failed", failed)
+    log.info("%s: aligned %d utterances", output, len(aligned))
+    if failed:
+        log.warning("%d utterances are too short for their text or do not fit it: %s", len(failed), some(failed))
+
+
+def ctm_line(recording: str, channel: str, offset: float, item: Timed) -> str:
+    return f"{recording} {channel} {offset + item.start:.2f} {item.end - item.start:.2f} {item.text}"
+
+
+def _ctm(data: DataDir, times: Mapping[str, Iterable[Timed]]) -> Iterator[str]:
+    """Times are on the recording, in the order that sclite wants."""
+    names = data.tables.get("reco2file_and_channel", {})
+    rows = []
+    for utterance, items in times.items():
+        span = data.span(utterance)
+        recording, channel = (names.get(span.recording, span.recording) + " 1").split()[:2]
+        rows += [(recording, channel, span.start, item) for item in items]
+    for row in sorted(rows, key=lambda row: (*row[:2], row[2] + row[3].start)):
+        yield ctm_line(*row)
+
+
+def _write_recog(directory: Path, hypotheses: Mapping[str, Hypothesis]) -> None:
+    write_table(directory / "text", {u: h.text for u, h in hypotheses.items()})
+    write_table(directory / "token", {u: " ".join(h.tokens) for u, h in hypotheses.items()})
+    write_table(directory / "token_int", {u: " ".join(map(str, h.token_ids)) for u, h in hypotheses.items()})
+    write_table(directory / "score", {u: f"{h.score:.4f}" for u, h in hypotheses.items()})
+
+
+def _flat(chunk: "Chunk") -> list[str]:
+    return [utterance for speaker in chunk for utterance in speaker]

@@ -1,0 +1,140 @@
+"""Stage 3: dict and lang directories."""
+
+import logging
+from collections import Counter
+from pathlib import Path
+
+from asrkit.core.errors import AsrkitError, some
+from asrkit.core.stamps import Step, digest_files
+from asrkit.core.text import read_lines, words_of, write_lines
+from asrkit.data.directory import DataDir
+from asrkit.lang import estimation, ngram
+from asrkit.lang.config import LmConfig, TokenConfig
+from asrkit.lang.lexicon import DICT_FILES, RESERVED_WORDS, Lexicon, matching_case, read_pronunciations
+from asrkit.lang.tokens import train_tokens
+
+log = logging.getLogger(__name__)
+MOST_UNKNOWN = 0.5  # the share of training words that the lexicon may lack
+Sentences = list[list[str]]
+
+
+def make_dict(train: Path, output: Path, lexicon: Path | None = None, lm_text: Path | None = None) -> None:
+    """From the file `lexicon`, or else by spelling the words of the training text and of `lm_text`."""
+    sources = [lexicon] if lexicon else [train / "text", *([lm_text] if lm_text else [])]
+    step = Step(output, "dict", bool(lexicon), digest_files(sources))
+    if step.is_current():
+        return
+    if lexicon:
+        result = Lexicon.from_pronunciations(read_pronunciations(lexicon))
+    else:
+        sentences = _transcripts(train) + (read_sentences(lm_text) if lm_text else [])
+        result = Lexicon.spelled({word for sentence in sentences for word in sentence})
+    with step.writing() as staging:
+        result.save(staging)
+    log.info("%s: %d words%s", output, len(result.pronunciations), "" if lexicon else ", spelled by their letters")
+
+
+def make_lang(
+    tokens: TokenConfig,
+    lm: LmConfig,
+    train: Path,
+    dictionary: Path,
+    output: Path,
+    arpa: Path | None = None,
+    lm_text: Path | None = None,
+) -> None:
+    """The language model is `arpa`, or else is trained on `lm_text` and the training text."""
+    if arpa and lm_text:
+        raise AsrkitError("--lm and --lm-text both give the language model.", "Use one of them.")
+    sources = [
+        [train / "text"],
+        [dictionary / name for name in DICT_FILES],
+        [arpa] if arpa else [],
+        [lm_text] if lm_text else [],
+    ]
+    step = Step(output, "lang", tokens, lm, [digest_files(files) for files in sources])
+    if step.is_current():
+        log.info("%s is up to date", output)
+        return
+    sentences = _transcripts(train)
+    counts = Counter(word for sentence in sentences for word in sentence)
+    lexicon = Lexicon.load(dictionary, tokens.oov).in_case_of(counts)
+    unknown = lexicon.unknown_words(sentences)
+    _report_unknown(unknown, counts.total(), train, dictionary, output)
+    model = _language_model(lm, lexicon, sentences, arpa, lm_text)
+    token_list = train_tokens(tokens, sentences, lexicon)
+    with step.writing() as staging:
+        lexicon.save(staging)
+        for name, symbols in (("words.txt", lexicon.words), ("phones.txt", ["<eps>", *lexicon.phones])):
+            write_lines(staging / name, (f"{symbol} {index}" for index, symbol in enumerate(symbols)))
+        write_lines(staging / "tokens.txt", token_list.tokens)
+        if token_list.sentencepiece:
+            (staging / "bpe.model").write_bytes(token_list.sentencepiece)
+        write_lines(staging / "oovs.txt", (f"{word} {count}" for word, count in unknown.most_common()))
+        ngram.write_arpa(staging / "lm.arpa", model)
+    sizes = (len(lexicon.pronunciations), len(token_list.tokens), len(model.log_probs))
+    log.info("%s: %d words, %d tokens, %d n-grams", output, *sizes)
+
+
+def perplexity(arpa: Path, text: Path) -> str:
+    """Of a data directory's transcripts, or of a file with one sentence a line."""
+    model = ngram.read_arpa(arpa)
+    sentences = _transcripts(text) if text.is_dir() else read_sentences(text)
+    words = sum(map(len, sentences))
+    unknown = sum((word,) not in model.log_probs for sentence in sentences for word in sentence)
+    value = 10 ** (-sum(map(model.score, sentences)) / max(words + len(sentences), 1))
+    return f"perplexity {value:.2f} [ {len(sentences)} sentences, {words} words, {unknown} unknown ]"
+
+
+def read_sentences(path: Path) -> Sentences:
+    sentences = ([word for word in words_of(line) if word not in RESERVED_WORDS] for line in read_lines(path))
+    return [sentence for sentence in sentences if sentence]
+
+
+def _transcripts(data: Path) -> Sentences:
+    transcripts = DataDir.load(data).transcripts()
+    return [transcripts[utterance] for utterance in sorted(transcripts)]
+
+
+def _language_model(
+    config: LmConfig, lexicon: Lexicon, sentences: Sentences, arpa: Path | None, lm_text: Path | None
+) -> ngram.NgramModel:
+    vocabulary = lexicon.pronunciations.keys() - {lexicon.oov}
+    wanted = dict.fromkeys(vocabulary, 1)
+    if arpa:
+        model = ngram.read_arpa(arpa)
+        model = model.respelled(matching_case(model.vocabulary, wanted))
+        special = {*RESERVED_WORDS, lexicon.oov, ngram.UNKNOWN, ngram.UNKNOWN.upper()}
+        if vocabulary.isdisjoint(model.vocabulary):
+            raise AsrkitError(f"{arpa}: has no word in common with the lexicon.")
+        for place, other, words in (
+            (arpa, "the lexicon", set(model.vocabulary) - vocabulary - special),
+            ("the lexicon", arpa, vocabulary.difference(model.vocabulary)),
+        ):
+            if words:
+                log.info("Never recognised, being in %s but not in %s: %s", place, other, some(sorted(words)))
+        return model
+    if lm_text:
+        more = read_sentences(lm_text)
+        respell = matching_case({word for sentence in more for word in sentence}, wanted)
+        sentences = sentences + [[respell(word) for word in sentence] for sentence in more]
+    if config.type == "isolated":
+        return estimation.isolated_words(sentences, vocabulary)
+    # A word such as !SIL is there to be written in transcripts, not to be recognised.
+    silence = {phone for row in lexicon.silence_phones for phone in row}
+    mute = {w for w in vocabulary if all(silence.issuperset(phones) for phones in lexicon.pronunciations[w])}
+    seen = {word for sentence in sentences for word in sentence}
+    return estimation.kneser_ney(sentences, vocabulary - (mute - seen), config.order)
+
+
+def _report_unknown(unknown: Counter[str], words: int, train: Path, dictionary: Path, output: Path) -> None:
+    commonest = some([word for word, _ in unknown.most_common()])
+    if unknown.total() > MOST_UNKNOWN * words:
+        raise AsrkitError(
+            f"{train / 'text'}: {unknown.total()} of its {words} words are not in {dictionary}: {commonest}.",
+            "Use a lexicon for this text, or none, to have words spelled by their letters.",
+        )
+    if unknown:
+        log.warning(
+            "%d training words are not in the lexicon: %s; see %s", unknown.total(), commonest, output / "oovs.txt"
+        )

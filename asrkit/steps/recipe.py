@@ -1,0 +1,24 @@
+"""What run.sh asks the package for."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from asrkit.core.stamps import digest
+from asrkit.systems.registry import load_config
+
+
+def directory_names(config: Path, overrides: Sequence[str], sets: str, lang_sources: str) -> tuple[str, str]:
+    """Names for the feature and lang directories, which differ when what they hold would.
+
+    `sets` and `lang_sources` name the user's own files, if any. Plain names go to default settings.
+    """
+    settings = load_config(config, overrides)
+
+    def suffix(*values: object) -> str:
+        return f"_{digest(values)[:6]}" if any(values) else ""
+
+    def changes(section: object) -> object:
+        return None if section == type(section)() else section
+
+    features = settings.features.type + suffix(changes(settings.features), sets)
+    return features, "lang" + suffix(changes(settings.tokens), changes(settings.lm), sets, lang_sources)

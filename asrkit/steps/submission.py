@@ -1,0 +1,81 @@
+"""A keyword competition's submission file, from a decode directory."""
+
+import csv
+import io
+import logging
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+
+from asrkit.core.errors import AsrkitError, some
+from asrkit.core.stamps import replacing
+from asrkit.core.text import is_tag, read_lines
+from asrkit.scoring.hypotheses import Source, find_hypotheses
+
+log = logging.getLogger(__name__)
+_HEADER = ["fname", "label"]
+
+
+def write_submission(decode: Path, sample: Path, output: Path, keywords: Sequence[str]) -> None:
+    """A label for each clip of `sample`, in its order: a keyword, `unknown` or `silence`."""
+    clips = _clip_names(sample)
+    if output.exists() and (output.samefile(sample) or read_lines(output)[0] != ",".join(_HEADER)):
+        raise AsrkitError(f"{output}: exists, and is not an earlier submission.", "Choose another name.")
+    heard = _by_clip(_source(decode).read(), {"_".join(PurePath(clip).stem.split()): clip for clip in clips})
+    if not heard:
+        raise AsrkitError(f"{decode}: has none of the clips in {sample}, such as {clips[0]}.")
+    if missing := [clip for clip in clips if clip not in heard]:
+        log.warning(
+            "%d of %d clips were never decoded, and count as silence: %s", len(missing), len(clips), some(missing)
+        )
+    labels = {keyword.casefold(): keyword for keyword in keywords}
+
+    def label(clip: str) -> str:
+        words = [word for word in heard.get(clip, ()) if not is_tag(word) and word != "!SIL"]
+        return labels.get(words[0].casefold(), "unknown") if words else "silence"
+
+    table = io.StringIO()
+    csv.writer(table, lineterminator="\n").writerows([_HEADER, *((clip, label(clip)) for clip in clips)])
+    with replacing(output) as temporary:
+        temporary.write_text(table.getvalue(), encoding="utf-8")
+    log.info("%s: %d clips", output, len(clips))
+
+
+def _source(decode: Path) -> Source:
+    sources = find_hypotheses(decode)
+    if len(sources) == 1:
+        return sources[0]
+    # Kaldi swept weights, and there are no labels to choose by: take what the decoder itself printed.
+    if logs := tuple(sorted(decode.glob("log/decode.*.log"))):
+        return Source("logs", logs, is_log=True)
+    raise AsrkitError(f"{decode}: has hypotheses for several weights.", f"Give one file, such as {sources[0].files[0]}")
+
+
+def _by_clip(hypotheses: dict[str, list[str]], stems: dict[str, str]) -> dict[str, list[str]]:
+    """An id is a clip's name without its extension, with or without a speaker before it."""
+    heard = {}
+    for key, words in hypotheses.items():
+        endings = (key, *(key[at + 1 :] for at, character in enumerate(key) if character in "-_"))
+        if stem := next((ending for ending in endings if ending in stems), None):
+            heard[stems[stem]] = words
+    return heard
+
+
+def _clip_names(sample: Path) -> list[str]:
+    lines = read_lines(sample)
+    for number, line in enumerate(lines):
+        delimiter = max(",;\t", key=line.count)
+        header = [cell.strip().lower() for cell in next(csv.reader([line], delimiter=delimiter), [])]
+        if "fname" in header:
+            rows = csv.reader(lines[number + 1 :], delimiter=delimiter, skipinitialspace=True)
+            cells = (row[header.index("fname")].strip() for row in rows if len(row) > header.index("fname"))
+            clips = [cell for cell in cells if cell and cell.lower() != "fname"]
+            break
+    else:
+        clips = []
+    if not clips:
+        raise AsrkitError(f"{sample}: expected the header 'fname,label' and then one clip a line.")
+    if formulas := [clip for clip in clips if clip[0] in "=+-@"]:
+        raise AsrkitError(
+            f"{sample}: a spreadsheet would run the name '{formulas[0]}' as a formula.", "Rename the clip."
+        )
+    return clips

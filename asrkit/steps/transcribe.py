@@ -1,0 +1,59 @@
+"""Audio files to text."""
+
+import json
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from asrkit.core.jobs import Jobs
+from asrkit.recognizer import Recognizer, Result
+from asrkit.steps.decode import ctm_line
+from asrkit.systems.base import Timed
+
+log = logging.getLogger(__name__)
+_CUE_PAUSE_SECONDS = 0.8
+_CUE_CHARACTERS = 42
+
+
+def transcribe(recognizer: Recognizer, files: Sequence[Path], style: str, nbest: int, jobs: Jobs) -> Iterator[str]:
+    """Lines of output. Each file counts as a speaker of its own."""
+    if recognizer.synthetic:
+        log.warning("This model was trained on synthetic speech")
+    for file, result in zip(files, jobs.map(lambda file: recognizer(file, nbest=nbest), files)):
+        if style == "text":
+            yield from (f"{file}\t{h.text}" if len(files) > 1 else h.text for h in result.nbest)
+        elif style == "json":
+            yield json.dumps(_record(file, result), ensure_ascii=False)
+        elif style == "ctm":
+            yield from (ctm_line("_".join(file.stem.split()), "1", 0.0, word) for word in result.word_times)
+        else:
+            yield from _subtitles(result.word_times)
+
+
+def _record(file: Path, result: Result) -> dict[str, object]:
+    output = [
+        {
+            "transcription": hypothesis.text,
+            "score": round(hypothesis.score, 4),
+            "words": [{"word": text, "start": start, "end": end} for text, start, end in hypothesis.word_times],
+        }
+        for hypothesis in result.nbest
+    ]
+    return {"audio": str(file), "output": output}
+
+
+def _subtitles(words: Sequence[Timed]) -> Iterator[str]:
+    def clock(seconds: float) -> str:
+        whole, thousandths = divmod(round(seconds * 1000), 1000)
+        return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02},{thousandths:03}"
+
+    cues: list[Timed] = []
+    for word in words:
+        close = cues and word.start - cues[-1].end < _CUE_PAUSE_SECONDS
+        if close and len(cues[-1].text) + len(word.text) < _CUE_CHARACTERS:
+            cues[-1] = Timed(f"{cues[-1].text} {word.text}", cues[-1].start, word.end)
+        else:
+            cues.append(word)
+    for number, cue in enumerate(cues, 1):
+        text = cue.text.replace("<", "&lt;").replace(">", "&gt;")  # players would take <noise> for markup
+        yield from (str(number), f"{clock(cue.start)} --> {clock(cue.end)}", text, "")

@@ -1,0 +1,1 @@
+"""One package a model family, behind the interface in `base`."""

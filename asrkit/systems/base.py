@@ -1,0 +1,93 @@
+"""All that commands, recipes and `Recognizer` know of a model family."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import msgspec
+
+from asrkit.core.config import Section
+from asrkit.core.jobs import Jobs
+from asrkit.features.config import FeatureConfig
+from asrkit.lang.config import LmConfig, TokenConfig
+from asrkit.scoring.config import ScoringConfig
+from asrkit.scoring.scorer import Scorer
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from asrkit.systems.store import StoredModel
+
+
+class SystemConfig(Section, kw_only=True):
+    """The sections that every family has. A family adds its own, among them `decode`."""
+
+    system: str
+    features: FeatureConfig = msgspec.field(default_factory=FeatureConfig)
+    tokens: TokenConfig = msgspec.field(default_factory=TokenConfig)
+    lm: LmConfig = msgspec.field(default_factory=LmConfig)
+    scoring: ScoringConfig = msgspec.field(default_factory=ScoringConfig)
+
+
+class Timed(NamedTuple):
+    """A word or token, with its times in seconds."""
+
+    text: str
+    start: float
+    end: float
+
+
+@dataclass
+class Hypothesis:
+    words: list[str] = field(default_factory=list)
+    score: float = 0.0  # higher is better
+    token_ids: list[int] = field(default_factory=list)
+    token_times: list[Timed] = field(default_factory=list)
+    word_times: list[Timed] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.words)
+
+    @property
+    def tokens(self) -> list[str]:
+        return [token.text for token in self.token_times]
+
+
+class Model(Protocol):
+    """A batch is a list of speakers, and a speaker a list of (frames, dim) feature matrices.
+
+    Results come one an utterance, in order.
+    """
+
+    def recognise(self, batch: Sequence[Sequence["np.ndarray"]], nbest: int) -> list[list[Hypothesis]]:
+        """Between one and `nbest` hypotheses an utterance, best first."""
+
+    def align(
+        self, batch: Sequence[Sequence["np.ndarray"]], transcripts: Sequence[Sequence[str]]
+    ) -> list[Hypothesis | None]:
+        """The transcripts with their times; None where one does not fit its audio."""
+
+
+@dataclass(frozen=True)
+class Training:
+    """What to train on and where to. `train` and `dev` are data directories with features."""
+
+    train: Path
+    dev: Path
+    lang: Path
+    model: Path
+    scorer: Scorer
+    jobs: Jobs
+
+
+class System(Protocol):
+    """A family's module. It imports nothing heavy until there is work to do."""
+
+    Config: type[SystemConfig]
+
+    def train(self, config: SystemConfig, training: Training) -> None: ...
+
+    def load(self, stored: "StoredModel", lang: Path | None) -> Model:
+        """With `lang`, its lexicon and language model take the place of the stored ones."""

@@ -1,0 +1,74 @@
+"""HMM-GMM: Kaldi's ladder from monophones to speaker-adapted triphones.
+
+Training is three stamped steps, so a new language model redoes only the tuning, and a new beam only the export.
+"""
+
+import logging
+import shutil
+from pathlib import Path
+
+import msgspec
+
+from asrkit.core import config as yaml_config
+from asrkit.core.stamps import Step, digest_files
+from asrkit.data.directory import SYNTHETIC, digest_data
+from asrkit.features.config import FeatureConfig
+from asrkit.lang.lexicon import DICT_FILES
+from asrkit.systems.base import Model, Training
+from asrkit.systems.gmm.config import RUNGS, GmmConfig, Rung, Tuning
+from asrkit.systems.store import StoredModel, write_manifest
+
+log = logging.getLogger(__name__)
+Config = GmmConfig
+
+
+def train(config: GmmConfig, training: Training) -> None:
+    work, lang = training.model / "work", training.lang
+    lexicon = digest_files(lang / name for name in DICT_FILES)
+    inputs = (digest_data(training.train), lexicon, config.features, config.model, config.train)
+    ladder = Step(work / "ladder", "ladder", *inputs)
+    if not ladder.is_current():
+        from asrkit.systems.gmm.ladder import train_ladder
+
+        with ladder.writing() as staging:
+            train_ladder(config, training, staging)
+
+    inputs_too = (digest_data(training.dev), digest_files([lang / "lm.arpa"]), training.scorer.digest())
+    tuning = Step(work / "tuning", "tuning", ladder.key, *inputs_too, msgspec.structs.replace(config.tune, rung=None))
+    if not tuning.is_current():
+        from asrkit.systems.gmm.tuning import tune_ladder
+
+        with tuning.writing() as staging:
+            tune_ladder(config, training, ladder.directory, staging)
+
+    export = Step(training.model, "model", tuning.key, config)
+    if export.is_current():
+        log.info("%s is up to date", training.model)
+        return
+    with export.writing() as staging:
+        tunings = {r: yaml_config.load(tuning.directory / f"{r}.yaml", Tuning) for r in config.rungs}
+        best = config.tune.rung or min(reversed(config.rungs), key=lambda rung: tunings[rung].errors)
+        for rung, directory in ((best, staging), *((rung, staging / rung) for rung in config.rungs)):
+            _export(config, training, rung, tunings[rung], directory)
+    log.info("%s is %s, %s", training.model, best, RUNGS[best])
+
+
+def _export(config: GmmConfig, training: Training, rung: Rung, tuning: Tuning, directory: Path) -> None:
+    ladder, tuned = training.model / "work/ladder", training.model / "work/tuning"
+    shutil.copytree(ladder / "dict", directory / "dict")
+    shutil.copyfile(ladder / f"{rung}.safetensors", directory / "acoustic.safetensors")
+    shutil.copyfile(tuned / f"{rung}.safetensors", directory / "graph.safetensors")
+    decode = config.decode
+    penalty = tuning.penalty if decode.penalty is None else decode.penalty
+    resolved = msgspec.structs.replace(
+        config,
+        features=yaml_config.load(ladder / "features.yaml", FeatureConfig),
+        decode=msgspec.structs.replace(decode, lm_weight=decode.lm_weight or tuning.lm_weight, penalty=penalty),
+    )
+    write_manifest(directory, resolved, f"{rung}, {RUNGS[rung]}", (training.train / SYNTHETIC).is_file())
+
+
+def load(stored: StoredModel, lang: Path | None) -> Model:
+    from asrkit.systems.gmm.recognition import GmmModel
+
+    return GmmModel.load(stored, lang)

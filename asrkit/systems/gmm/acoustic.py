@@ -1,0 +1,96 @@
+"""One rung's acoustic model, and the way from raw features to the frames that it scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import safetensors.numpy
+
+from asrkit.features.context import splice
+from asrkit.hmm.gmm import Gmm
+from asrkit.hmm.tree import Tree
+from asrkit.hmm.units import units_of
+from asrkit.systems.gmm.config import ModelConfig
+from asrkit.wfst.graph import Graph, expand_hmms
+from asrkit.wfst.phones import PhoneGraph
+
+
+class Batch(NamedTuple):
+    """Utterances end to end."""
+
+    frames: np.ndarray  # (frames, dim)
+    bounds: np.ndarray  # (utterances + 1,) in frames
+    speakers: list[slice]  # in frames
+
+    @classmethod
+    def normalised(
+        cls, speakers: Sequence[Sequence[np.ndarray]], config: ModelConfig, prior_mean: np.ndarray
+    ) -> "Batch":
+        """With the mean of each speaker, or of each utterance, taken away."""
+        frames = np.concatenate([utterance for speaker in speakers for utterance in speaker])
+        bounds = np.cumsum([0, *(len(utterance) for speaker in speakers for utterance in speaker)])
+        edges = bounds[np.cumsum([0, *map(len, speakers)])]
+        groups = {"speaker": edges, "utterance": bounds, "none": []}[config.mean_normalisation]
+        frames -= prior_mean
+        for start, end in zip(groups, groups[1:]):
+            if end > start:
+                frames[start:end] -= frames[start:end].sum(axis=0) / np.float32(end - start + config.mean_prior_frames)
+        return cls(frames, bounds, [slice(start, end) for start, end in zip(edges, edges[1:])])
+
+    def projected(self, projection: np.ndarray) -> np.ndarray:
+        """`projection` takes as many spliced frames as its width calls for."""
+        context = projection.shape[1] // self.frames.shape[1] // 2
+        return splice(self.frames, self.bounds, context) @ projection.T.astype(np.float32)
+
+
+@dataclass(frozen=True)
+class AcousticModel:
+    prior_mean: np.ndarray  # of the training set's raw features
+    projection: np.ndarray  # deltas, or LDA and MLLT
+    is_speech: np.ndarray  # (pdfs,)
+    tree: Tree
+    gmm: Gmm  # for frames that are not adapted
+    adapted_gmm: Gmm | None = None  # for frames after fMLLR
+
+    def decoding_graph(self, phones: PhoneGraph) -> Graph:
+        pdfs = self.tree.pdfs(units_of(phones.contexts, self.tree.states)).reshape(-1, self.tree.states)
+        return expand_hmms(phones.fst, pdfs, np.array([phones.fst.start]))
+
+    def is_consistent(self) -> bool:
+        """The kernels check no index, so a model from a file must pass this first."""
+        pdfs, dim = self.tree.pdf_count, len(self.projection)
+        leaves = self.tree.children[self.tree.columns < 0]
+        gmms = [gmm for gmm in (self.gmm, self.adapted_gmm) if gmm]
+        return sorted(leaves) == list(range(pdfs)) and all(gmm.has_shape(pdfs, dim) for gmm in gmms)
+
+    def save(self, path: Path) -> None:
+        arrays = {}
+        for name, value in _members(self).items():
+            if isinstance(value, np.ndarray):
+                arrays[name] = value
+            elif value is not None:
+                arrays |= {f"{name}.{key}": array for key, array in _members(value).items()}
+        save_arrays(path, arrays)
+
+    @classmethod
+    def load(cls, content: bytes) -> "AcousticModel":
+        members: dict[str, Any] = {}
+        for name, array in load_arrays(content).items():
+            part, _, key = name.partition(".")
+            members[part] = members.get(part, {}) | {key: array} if key else array
+        kinds = {"tree": Tree, "gmm": Gmm, "adapted_gmm": Gmm}
+        return cls(**{name: kinds[name](**value) if name in kinds else value for name, value in members.items()})
+
+
+def _members(instance: Any) -> dict[str, Any]:
+    return {member.name: getattr(instance, member.name) for member in fields(instance)}
+
+
+def save_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
+    path.write_bytes(safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()}))
+
+
+def load_arrays(content: bytes) -> dict[str, np.ndarray]:
+    return {name: np.require(array, None, "W") for name, array in safetensors.numpy.load(content).items()}

@@ -1,0 +1,87 @@
+"""Settings of the HMM-GMM system."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import field
+
+from asrkit.core.config import Count, NonNegative, Positive, Section, Whole
+from asrkit.systems.base import SystemConfig
+
+Rung = Literal["mono", "tri1", "tri2", "tri3"]
+RUNGS: dict[Rung, str] = {
+    "mono": "monophones",
+    "tri1": "triphones with deltas",
+    "tri2": "triphones with LDA+MLLT",
+    "tri3": "speaker-adapted triphones",
+}
+
+
+class ModelConfig(Section):
+    states: Annotated[int, msgspec.Meta(ge=1, le=9)] = 3  # of each phone's HMM
+    position_dependent: bool = True  # whether the tree may ask for a phone's place in its word
+    mean_normalisation: Literal["speaker", "utterance", "none"] = "speaker"
+    mean_prior_frames: NonNegative = 50.0  # draws a mean of few frames towards the training set's
+    splice: Whole = 3  # frames on each side, before LDA
+    lda_dim: Count = 40
+    fmllr_prior_frames: Positive = 100.0  # draws a transform from few frames towards the identity
+    fmllr_least_frames: Whole = 150  # a speaker with less speech is not adapted to
+
+
+class TrainConfig(Section):
+    last_rung: Rung = "tri3"
+    mono_gaussians: Count = 600
+    mono_iterations: Count = 12
+    leaves: Count = 2000
+    gaussians: Count = 10_000
+    iterations: Count = 12  # of each triphone rung
+    realign_every: Count = 4  # iterations; monophones are realigned in every one
+    least_leaf_frames: Positive = 100.0
+    least_gaussian_frames: Positive = 40.0
+    variance_smoothing: NonNegative = 10.0  # in frames
+    seed: Whole = 0
+
+
+class TuneConfig(Section):
+    """Dev is decoded once, with the middle LM weight, and its lattices are rescored for the others."""
+
+    lm_weights: Annotated[tuple[Positive, ...], msgspec.Meta(min_length=1)] = (6, 8, 10, 12, 14, 16, 19, 22, 26)
+    penalties: Annotated[tuple[float, ...], msgspec.Meta(min_length=1)] = (-1, -0.5, 0, 0.5, 1)
+    rung: Rung | None = None  # by default the one with the fewest errors on dev
+    beam: Positive = 14.0
+    max_active: Count = 7000
+    lattice_beam: Positive = 6.0
+
+
+class DecodeConfig(Section):
+    lm_weight: Positive | None = None  # by default as tuned on dev
+    penalty: float | None = None  # the cost of each word; by default as tuned on dev
+    beam: Positive = 14.0
+    first_beam: Positive = 10.0  # of the pass that only guides adaptation
+    max_active: Count = 7000
+    lattice_beam: Positive = 8.0  # how much worse than the best an n-best hypothesis may be
+    least_dynamic_range_db: NonNegative = 2.0  # a clip whose level varies less is steady noise or silence
+
+
+class GmmConfig(SystemConfig, kw_only=True):
+    model: ModelConfig = field(default_factory=ModelConfig)
+    train: TrainConfig = field(default_factory=TrainConfig)
+    tune: TuneConfig = field(default_factory=TuneConfig)
+    decode: DecodeConfig = field(default_factory=DecodeConfig)
+
+    def __post_init__(self) -> None:
+        if self.tune.rung and self.tune.rung not in self.rungs:
+            raise ValueError("tune.rung is above train.last_rung")
+
+    @property
+    def rungs(self) -> list[Rung]:
+        return list(RUNGS)[: list(RUNGS).index(self.train.last_rung) + 1]
+
+
+class Tuning(Section):
+    """What dev says of one rung."""
+
+    lm_weight: float
+    penalty: float
+    errors: int
+    result: str

@@ -1,0 +1,126 @@
+"""A model directory or zip: `model.yaml`, and the files that it lists."""
+
+import hashlib
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from importlib.resources.abc import Traversable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from asrkit.core.config import Section, convert, read_yaml, to_yaml
+from asrkit.core.errors import AsrkitError
+from asrkit.core.stamps import digest, files_under, replacing, require_finished
+from asrkit.systems.base import Model, SystemConfig
+from asrkit.systems.registry import parse_config, system_named
+
+MANIFEST = "model.yaml"
+FORMAT_VERSION = 1
+MOST_ZIP_BYTES = 8 << 30  # unpacked
+_MOST_MANIFEST_BYTES = 1 << 20
+_ZIP_COMMENT = b"asrkit model"
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError)
+
+
+class Manifest(Section):
+    format_version: int
+    synthetic: bool  # trained on synthetic speech
+    description: str
+    config: dict[str, Any]  # resolved, with the tuned settings filled in
+    files: dict[str, str]  # their SHA-256
+
+
+def write_manifest(directory: Path, config: SystemConfig, description: str, synthetic: bool) -> None:
+    """Make a model of all the files in `directory`."""
+    files = {name: hashlib.sha256((directory / name).read_bytes()).hexdigest() for name in files_under(directory)}
+    manifest = Manifest(FORMAT_VERSION, synthetic, description, msgspec.to_builtins(config), files)
+    (directory / MANIFEST).write_text(to_yaml(manifest), encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    path: Path
+    root: Traversable
+    manifest: Manifest
+    config: SystemConfig
+
+    @classmethod
+    def open(cls, path: Path) -> "StoredModel":
+        """Read the manifest alone."""
+        if not path.exists() or (path.is_dir() and not (path / MANIFEST).is_file()):
+            raise AsrkitError(f"{path}: no model here.", "In a recipe, stage 4 trains it and stage 6 packs it.")
+        require_finished(path)
+        try:
+            root = path if path.is_dir() else _open_zip(path)
+            tree = read_yaml(root / MANIFEST)
+        except _ZIP_ERRORS as error:
+            raise AsrkitError(f"{path}: not a model directory or a whole zip file: {error}.") from None
+        version = convert(tree.get("format_version"), int, f"{path}: format_version")
+        if version > FORMAT_VERSION:
+            raise AsrkitError(
+                f"{path}: has format_version {version}; this asrkit reads up to {FORMAT_VERSION}.", "Upgrade asrkit."
+            )
+        manifest = convert(tree, Manifest, path / MANIFEST)
+        if outside := [name for name in manifest.files if name.startswith("/") or ".." in Path(name).parts]:
+            raise AsrkitError(f"{path / MANIFEST}: lists a file outside the model: {outside[0]}")
+        return cls(path, root, manifest, parse_config(manifest.config, path / MANIFEST))
+
+    def with_decoding(self, settings: Mapping[str, Any], source: object) -> "StoredModel":
+        """With `settings` in the config's `decode` section; those that are None stay as they are."""
+        tree = msgspec.to_builtins(self.config)
+        tree["decode"] |= {key: value for key, value in settings.items() if value not in (None, "null")}
+        return replace(self, config=parse_config(tree, source))
+
+    def digest(self) -> str:
+        return digest(self.config, self.manifest.files, self.manifest.synthetic)
+
+    def load(self, lang: Path | None = None) -> Model:
+        for name in self.manifest.files:
+            self.read(name)
+        return system_named(self.config.system).load(self, lang)
+
+    def read(self, name: str) -> bytes:
+        try:
+            content = (self.root / name).read_bytes()
+        except (OSError, KeyError, *_ZIP_ERRORS):
+            content = None
+        if content is None or hashlib.sha256(content).hexdigest() != self.manifest.files.get(name):
+            raise AsrkitError(
+                f"{self.path}: {name} is missing, or has changed since the model was made.",
+                "Copy or train the model again. To use another lexicon or language model, decode with --lang.",
+            )
+        return content
+
+    def pack(self, target: Path) -> bool:
+        """Write a zip of just the model's files. False if `target` already is that zip."""
+        manifest = (self.root / MANIFEST).read_bytes()
+        if target.exists():
+            try:
+                with zipfile.ZipFile(target) as old:
+                    ours = old.comment == _ZIP_COMMENT
+                    if ours and old.read(MANIFEST) == manifest:
+                        return False
+            except (OSError, KeyError, *_ZIP_ERRORS):
+                ours = False
+            if not ours:
+                raise AsrkitError(f"{target}: exists, and is not a model that asrkit packed.", "Choose another name.")
+        with replacing(target) as temporary, zipfile.ZipFile(temporary, "w") as bundle:
+            bundle.comment = _ZIP_COMMENT
+            for name in (MANIFEST, *self.manifest.files):
+                member = zipfile.ZipInfo(name)  # with no date, so that one model gives one zip
+                member.external_attr = 0o644 << 16
+                bundle.writestr(member, manifest if name == MANIFEST else self.read(name), zipfile.ZIP_DEFLATED, 1)
+        return True
+
+
+def _open_zip(path: Path) -> zipfile.Path:
+    bundle = zipfile.ZipFile(path)
+    sizes = {member.filename: member.file_size for member in bundle.infolist()}
+    if MANIFEST not in sizes:
+        raise AsrkitError(f"{path}: not an asrkit model: it has no {MANIFEST}.", "Make one with asrkit pack.")
+    if sum(sizes.values()) > MOST_ZIP_BYTES or sizes[MANIFEST] > _MOST_MANIFEST_BYTES:
+        raise AsrkitError(f"{path}: unpacks to more than {MOST_ZIP_BYTES >> 30} GiB, or {MANIFEST} to over 1 MiB.")
+    return zipfile.Path(bundle)

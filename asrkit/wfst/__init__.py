@@ -1,0 +1,1 @@
+"""Decoding graphs and the beam search over them."""
