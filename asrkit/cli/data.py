@@ -57,7 +57,7 @@ def subset(arguments: tuple[str, ...], spk_list: Path | None, utt_list: Path | N
     rules = [name.replace("_", "-") for name, on in {**flags, "spk-list": spk_list, "utt-list": utt_list}.items() if on]
     if len(rules) > 1 or len(arguments) != (2 if listing else 3):
         raise click.UsageError("Give at most one option, and SOURCE OUTPUT with a list, else SOURCE COUNT OUTPUT.")
-    size = 0 if listing else click.IntRange(1).convert(arguments[1], None, None)
+    size = 0 if listing else click.IntRange(1)(arguments[1])
     data.subset(Path(arguments[0]), Path(arguments[-1]), rules[0] if rules else "even", size, listing)
 
 

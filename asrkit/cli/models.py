@@ -23,7 +23,7 @@ Overrides = tuple[str, ...]
 @click.option("--rate-of", type=options.PATH, help="Take the sample rate from this feature directory.")
 @options.jobs
 def features(
-    config: Path, overrides: Overrides, data: Path, output: Path, training: bool, rate_of: Path | None, nj: int | None
+    config: Path, overrides: Overrides, data: Path, output: Path, training: bool, rate_of: Path | None, nj: int
 ) -> None:
     """Compute features and CMVN statistics."""
     from asrkit.core.jobs import Jobs
@@ -44,7 +44,7 @@ def train(
     metric: str | None,
     ref_filter: Path | None,
     hyp_filter: Path | None,
-    nj: int | None,
+    nj: int,
     **directories: Path,
 ) -> None:
     """Train a model, and tune it on DEV."""
@@ -64,14 +64,7 @@ def train(
 @click.option("--config", type=options.FILE, help="Take the decode settings from this config.")
 @click.option("--skip-scoring", is_flag=True, help="Do not score, though DATA has text.")
 def decode(
-    model: Path,
-    data: Path,
-    output: Path,
-    lang: Path | None,
-    nbest: int,
-    nj: int | None,
-    skip_scoring: bool,
-    **settings: Any,
+    model: Path, data: Path, output: Path, lang: Path | None, nbest: int, nj: int, skip_scoring: bool, **settings: Any
 ) -> None:
     """Decode a data directory, and score it if it has text."""
     from asrkit.core.jobs import Jobs
@@ -87,7 +80,7 @@ def decode(
 @click.command()
 @options.paths("model", "data", "output")
 @options.jobs
-def align(model: Path, data: Path, output: Path, nj: int | None) -> None:
+def align(model: Path, data: Path, output: Path, nj: int) -> None:
     """Find the times of transcripts' words and phones, as CTM."""
     from asrkit.core.jobs import Jobs
     from asrkit.steps.decode import align
@@ -101,7 +94,7 @@ def align(model: Path, data: Path, output: Path, nj: int | None) -> None:
 @click.option("--format", "style", type=click.Choice(["text", "json", "ctm", "srt"]), default="text")
 @options.decoding
 def transcribe(
-    model: Path, audio: tuple[Path, ...], style: str, lang: Path | None, nbest: int, nj: int | None, **settings: Any
+    model: Path, audio: tuple[Path, ...], style: str, lang: Path | None, nbest: int, nj: int, **settings: Any
 ) -> None:
     """Print what is said in audio files."""
     from asrkit.core.jobs import Jobs

@@ -26,9 +26,7 @@ def paths(*names: str) -> Decorator:
 
 overrides = click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a config value.")
 config = together(click.argument("config", type=FILE), overrides)
-jobs = click.option(
-    "--nj", type=click.IntRange(1), help="Parallel jobs. Results do not depend on it.  [default: cores]"
-)
+jobs = click.option("--nj", type=click.IntRange(0), default=0, help="Parallel jobs; by default one a core.")
 nbest = click.option("--nbest", type=click.IntRange(1, 1000), default=1, help="Hypotheses an utterance.")
 filters = together(
     click.option("--ref-filter", type=FILE, help="A program that rewrites reference lines before scoring."),

@@ -28,7 +28,7 @@ def cut(items: Sequence[Chunk], sizes: Iterable[float], target: float) -> list[l
 class Jobs:
     """Runs chunks on `count` threads; by default one a core."""
 
-    def __init__(self, count: int | None = None) -> None:
+    def __init__(self, count: int = 0) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self.count = count or cores or 1
 

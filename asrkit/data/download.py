@@ -42,7 +42,7 @@ def download(source: Source, directory: Path) -> Path:
                     pooch.retrieve(url, source.checksum, source.archive, directory, downloader=downloader)
                 return directory / source.archive
             except requests.HTTPError as error:
-                status = error.response.status_code
+                status = 500 if error.response is None else error.response.status_code
                 reason, lasting = f"HTTP status {status}", status < 500 and status != 429
             except requests.RequestException as error:
                 reason, lasting = f"the connection failed ({type(error).__name__})", False

@@ -66,7 +66,7 @@ def _score(
         description = f"{sources[best].description}, the best of {len(sources)} weights on this very set"
     if not transcripts.keys() & candidates[best].keys():
         raise AsrkitError(
-            f"{sources[best].files[0]}: none of its ids is in the reference, which has {some(list(transcripts), 2) or 'none'}.",
+            f"{sources[best].files[0]}: none of its ids is among the reference's: {some(list(transcripts), 2)}.",
             "Score against the data directory that was decoded.",
         )
     if extra := sorted(candidates[best].keys() - transcripts.keys()):

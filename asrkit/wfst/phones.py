@@ -128,7 +128,8 @@ class PhoneCompiler:
         # An utterance's edges sound like silence, and silence sounds the same whatever is beside it.
         contexts = np.where(triples > 0, (triples - 1) // len(Position), self._silence)
         contexts = np.column_stack([contexts, (triples[:, PHONE] - 1) % len(Position)])
-        contexts[np.ix_(self._is_silent[contexts[:, PHONE]], [LEFT, RIGHT])] = self._silence
+        silent = self._is_silent[contexts[:, PHONE]]
+        contexts[silent, LEFT] = contexts[silent, RIGHT] = self._silence
         contexts, numbers = unique_rows(contexts)
         labels = np.zeros(len(meanings), np.int32)
         labels[is_phone] = numbers + 1

@@ -25,6 +25,7 @@ LINK = np.dtype(
 )
 _TOKEN = np.dtype([("cost", "f8"), ("graph_cost", "f8"), ("node", "i4"), ("link", "i4"), ("next", "i4")], align=True)
 _NONE = -1
+_SAME_COST = 1e-3  # a rival with the same words and graph cost loses under any weights
 _LINKS_BEFORE_PRUNING = 1 << 17
 _MOST_LINKS_A_FRAME = 1 << 21
 _HISTOGRAM_BINS = 128
@@ -232,7 +233,7 @@ def _expand(
             loser = target.link if gap < 0 else link
             if gap < 0:
                 target.cost, target.graph_cost, target.link = cost, graph_cost, link
-            if abs(gap) < lattice_width and loser != target.link:
+            if abs(gap) < lattice_width and (loser != target.link or abs(graph_gap) > _SAME_COST):
                 _add_link(links, count, target.link, np.int32(0), frame, target.cost, target.graph_cost)
                 links[count].rival, links[count].extra_cost = loser, abs(gap)
                 links[count].extra_graph_cost = -graph_gap if gap < 0 else graph_gap
@@ -288,7 +289,9 @@ def _prune(links: np.ndarray, count: int, tokens: np.ndarray, queue: int, lattic
             continue
         link.previous = moved_to[link.previous]
         if link.rival != _NONE:
-            link.rival = moved_to[link.rival] if moved_to[link.rival] != link.previous else _NONE
+            link.rival = moved_to[link.rival]
+            if link.rival == link.previous and abs(link.extra_graph_cost) <= _SAME_COST:
+                link.rival = _NONE
         if link.word == 0 and link.rival == _NONE:
             moved_to[index] = link.previous
         else:

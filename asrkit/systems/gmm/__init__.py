@@ -47,7 +47,8 @@ def train(config: GmmConfig, training: Training) -> None:
         return
     with export.writing() as staging:
         tunings = {r: yaml_config.load(tuning.directory / f"{r}.yaml", Tuning) for r in config.rungs}
-        best = config.tune.rung or min(reversed(config.rungs), key=lambda rung: tunings[rung].errors)
+        fewest_errors = min(reversed(config.rungs), key=lambda rung: tunings[rung].errors)
+        best = config.tune.rung or fewest_errors
         for rung, directory in ((best, staging), *((rung, staging / rung) for rung in config.rungs)):
             _export(config, training, rung, tunings[rung], directory)
     log.info("%s is %s, %s", training.model, best, RUNGS[best])

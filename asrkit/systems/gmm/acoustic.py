@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,10 +35,10 @@ class Batch(NamedTuple):
         edges = bounds[np.cumsum([0, *map(len, speakers)])]
         groups = {"speaker": edges, "utterance": bounds, "none": []}[config.mean_normalisation]
         frames -= prior_mean
-        for start, end in zip(groups, groups[1:]):
+        for start, end in pairwise(groups):
             if end > start:
                 frames[start:end] -= frames[start:end].sum(axis=0) / np.float32(end - start + config.mean_prior_frames)
-        return cls(frames, bounds, [slice(start, end) for start, end in zip(edges, edges[1:])])
+        return cls(frames, bounds, [slice(start, end) for start, end in pairwise(edges)])
 
     def projected(self, projection: np.ndarray) -> np.ndarray:
         """`projection` takes as many spliced frames as its width calls for."""

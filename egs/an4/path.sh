@@ -1,0 +1,21 @@
+# shellcheck shell=bash
+# Finds asrkit, puts it on PATH, and gives this recipe its utils/. Source it to run commands by hand.
+
+recipe=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd -P)
+if command -v asrkit > /dev/null; then
+  asrkit_root=$(asrkit root)
+else
+  # The checkout: one that is named, one that this recipe lies in, or the one that it last ran with.
+  asrkit_root=${ASRKIT_ROOT:-$recipe}
+  while [[ $asrkit_root == /?* && ! -f $asrkit_root/local/recipe.sh ]]; do asrkit_root=${asrkit_root%/*}; done
+  [ -n "$asrkit_root" ] || asrkit_root=$(cat "$recipe/.asrkit-root" 2> /dev/null || true)
+fi
+if [ ! -f "$asrkit_root/local/recipe.sh" ]; then
+  echo "Cannot find asrkit. Activate the environment that it is installed in, or set ASRKIT_ROOT to its checkout." >&2
+  return 1
+fi
+. "$asrkit_root/utils/env.sh" || return 1
+if [ -w "$recipe" ]; then
+  echo "$asrkit_root" > "$recipe/.asrkit-root"
+  [ -e "$recipe/utils" ] || cp -R "$asrkit_root/utils" "$recipe/utils"
+fi

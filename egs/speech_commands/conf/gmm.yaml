@@ -1,0 +1,3 @@
+system: gmm
+lm:
+  type: isolated

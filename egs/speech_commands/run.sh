@@ -1,0 +1,60 @@
+#!/usr/bin/env bash
+# Speech Commands: one-second clips of single words. See ./run.sh --help.
+set -euo pipefail
+. "$(dirname "$0")/path.sh"
+model=gmm version=v0.02 eval_dir="" sample_submission=""
+option_names="version eval_dir sample_submission"
+more_help="
+  --version v0.01|v0.02      which corpus to download (default: $version)
+  --eval-dir DIR             unlabelled clip_*.wav, for which stage 6 writes a Kaggle submission
+  --sample-submission FILE   the order of its rows (default: the sample_submission.csv in or above --eval-dir)"
+. "$asrkit_root/local/recipe.sh"
+[ -f "local/corpus_$version.yaml" ] || die "--version is v0.01 or v0.02, not '$version'."
+. local/eval_options.sh
+
+if $uses_corpus && stage 0 "Download"; then
+  locate_corpus "local/corpus_$version.yaml"
+fi
+
+if $uses_corpus && stage 1 "Data directories" "$data/train"; then
+  ((stage == 0)) || locate_corpus "local/corpus_$version.yaml"
+  asrkit run local/prepare_data.py "$corpus" "$data"
+fi
+if [ -n "$eval_dir" ] && ((stop_stage >= 1)); then
+  asrkit run local/prepare_eval.py "$eval_dir" "$data"
+fi
+choose_sets
+
+if stage 2 "Features" "$dump/train"; then
+  asrkit features "${config[@]}" "$train" "$dump/train" --training --nj "$nj"
+  for i in "${!decode_sets[@]}"; do
+    asrkit features "${config[@]}" "${decode_sets[i]}" "$dump/${decode_names[i]}" --rate-of "$dump/train" --nj "$nj"
+  done
+fi
+
+if stage 3 "Lexicon and language model" "$lang"; then
+  make_dict local/lexicon.txt
+  asrkit lang build "${config[@]}" "$train" "$dict" "$lang" ${lm:+--lm "$lm"} ${lm_text:+--lm-text "$lm_text"}
+fi
+
+if stage 4 "Training" "$exp/model.yaml"; then
+  asrkit train "${config[@]}" "$dump/train" "$dump/dev" "$lang" "$exp" "${train_options[@]}"
+fi
+
+if stage 5 "Decoding"; then
+  for set in "${decode_names[@]}"; do
+    asrkit decode "$exp" "$dump/$set" "$exp/decode_$set" --config "${config[@]}" --skip-scoring --nj "$nj"
+  done
+  for set in "${decode_names[@]}"; do
+    local/score.sh --brief --config "${config[@]}" "$dump/$set" "$exp/decode_$set"
+  done
+  asrkit results "$(dirname "$exp")" --save
+fi
+
+if stage 6 "Packing"; then
+  asrkit pack "$exp" "$exp/model.zip"
+  if [ -n "$eval_dir" ]; then
+    asrkit decode "$exp" "$data/eval" "$exp/decode_eval" --config "${config[@]}" --skip-scoring --nj "$nj"
+    asrkit submission "$exp/decode_eval" "$sample_submission" "$exp/submission.csv"
+  fi
+fi

@@ -1,0 +1,14 @@
+import pytest
+from helpers import copy_recipe, run
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def an4(tmp_path_factory):
+    """The AN4 recipe after a run on its sample, outside the checkout. Tests must not change it."""
+    recipe = copy_recipe("an4", tmp_path_factory.mktemp("recipes") / "my an4")
+    (recipe / "stdout").write_text(run(recipe / "run.sh", "--corpus", "sample", cwd="/").stdout)
+    return recipe

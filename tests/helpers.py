@@ -1,0 +1,81 @@
+"""What the tests share."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+ROOT = Path(__file__).parents[1]
+AN4_SAMPLE = ROOT / "egs/an4/sample"
+# The recipes must use the environment that runs the tests.
+ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+needs_kaldi = pytest.mark.skipif(not shutil.which("compute-wer"), reason="Kaldi's programs are not on PATH")
+
+
+def outside(variable, name=""):
+    if not os.environ.get(variable):
+        pytest.skip(f"{variable} does not name a folder of data that the repository cannot hold")
+    return Path(os.environ[variable]).resolve() / name
+
+
+def run(*command, cwd=None, ok=True, stdin=None, env=ENVIRONMENT):
+    done = subprocess.run(
+        [str(part) for part in command], cwd=cwd, env=env, input=stdin, capture_output=True, text=True
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    assert (done.returncode == 0) == ok, done.stdout + done.stderr
+    return done
+
+
+def asrkit(*arguments, **options):
+    return run("asrkit", *arguments, **options)
+
+
+def copy_recipe(name, target):
+    """As a fresh clone has it."""
+    made_by_runs = shutil.ignore_patterns("data", "downloads", "dump", "exp", "utils", "sample_run", ".asrkit-root")
+    return shutil.copytree(ROOT / "egs" / name, target, ignore=made_by_runs)
+
+
+def write_files(directory, **files):
+    """`wav_scp` stands for wav.scp."""
+    directory.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        name = name.replace("_scp", ".scp").replace("_txt", ".txt")
+        (directory / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return directory
+
+
+def table(path):
+    return {key: value for key, _, value in (line.partition(" ") for line in path.read_text().splitlines())}
+
+
+def snapshot(directory):
+    """Every file's modification time."""
+    return {path: path.stat().st_mtime_ns for path in directory.rglob("*") if path.is_file()}
+
+
+def chirp(seconds=1.0, rate=16000, seed=0):
+    """16-bit samples with energy everywhere."""
+    time = np.arange(int(seconds * rate)) / rate
+    noise = np.random.default_rng(seed).normal(0, 300, len(time))
+    return (8000 * np.sin(2 * np.pi * (200 + 900 * time) * time) + noise + 150).astype(np.int16)
+
+
+def make_data(directory, speakers=3, utterances=2, rate=16000):
+    directory.mkdir(parents=True)
+    keys = [f"s{speaker}-u{number}" for speaker in range(speakers) for number in range(utterances)]
+    for index, key in enumerate(keys):
+        soundfile.write(directory / f"{key}.wav", chirp(0.3 + index / 20, rate, index), rate)
+    return write_files(
+        directory,
+        wav_scp="".join(f"{key} {directory}/{key}.wav\n" for key in keys),
+        text="".join(f"{key} word {index}\n" for index, key in enumerate(keys)),
+        utt2spk="".join(f"{key} {key.split('-')[0]}\n" for key in keys),
+    )

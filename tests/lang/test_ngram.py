@@ -1,0 +1,74 @@
+import gzip
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from asrkit.core.errors import AsrkitError
+from asrkit.lang.estimation import isolated_words, kneser_ney
+from asrkit.lang.ngram import read_arpa, write_arpa
+
+ARPA = (
+    "\\data\\\nngram 1=3\nngram 2=1\n\n"
+    "\\1-grams:\n-99 <s> -0.5\n-0.3 </s>\n-0.3\ta\t-0.1\n\n"
+    "\\2-grams:\n-0.2 <s> a\n\\end\\\n"
+)
+
+
+@given(st.lists(st.lists(st.sampled_from("abcz"), max_size=6), max_size=30), st.integers(1, 4))
+def test_kneser_ney_sums_to_one_after_every_history(sentences, order):
+    model = kneser_ney(sentences, "abcd", order)
+    words = [*"abcd", "<unk>", "</s>"]
+    for history in [(), ("<s>",), ("<s>", "a"), *product("abd", repeat=3)]:
+        assert sum(10 ** model.log_prob(history, word) for word in words) == pytest.approx(1)
+
+
+def test_kneser_ney_by_hand():
+    # Continuation counts a: 1, b: 2, </s>: 1, with discounts 0.5 and 1, leave 1/2 for the four words.
+    model = kneser_ney([["a", "b"], ["b"]], "ab", 2)
+    assert 10 ** model.log_prob((), "b") == pytest.approx(1 / 4 + 1 / 8)
+    assert 10 ** model.log_prob(("a",), "b") == pytest.approx(0.5 + 0.5 * 3 / 8)
+
+
+@pytest.mark.parametrize(("size", "order"), [(2, 3), (2000, 2), (2000, 4)])
+def test_scores_agree_with_kenlm(tmp_path, size, order):
+    kenlm = pytest.importorskip("kenlm")
+    random = np.random.default_rng(0)
+    sentences = [[f"w{n}" for n in random.zipf(1.4, random.integers(9)) % 300] for _ in range(size + 50)]
+    model = kneser_ney(sentences[:size], [f"w{n}" for n in range(280)], order)
+    write_arpa(tmp_path / "lm.arpa", model)
+    theirs, reread = kenlm.Model(str(tmp_path / "lm.arpa")), read_arpa(tmp_path / "lm.arpa")
+    for sentence in sentences[-60:]:
+        expected = pytest.approx(theirs.score(" ".join(sentence)), abs=1e-4)
+        assert model.score(sentence) == expected and reread.score(sentence) == expected
+
+
+def test_isolated_words_allow_one_word_or_nothing():
+    model = isolated_words([["a"], ["a"], ["b"], []], "abc")
+    assert [10 ** model.score(s) for s in (["a"], ["b"], [], ["a", "b"], ["c"])] == pytest.approx([0.4, 0.2, 0.4, 0, 0])
+
+
+def test_arpa_as_found_in_the_wild(tmp_path):
+    (tmp_path / "a").write_text(ARPA)
+    prose = "\ufeffThe mark: \\data\\\nngram 1=nr\n\\1-grams:\n"
+    (tmp_path / "b.gz").write_bytes(gzip.compress((prose + ARPA).replace("\n", "\r\n").encode()))
+    assert read_arpa(tmp_path / "a") == read_arpa(tmp_path / "b.gz")
+    assert read_arpa(tmp_path / "a").score(["a"]) == pytest.approx(-0.6)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (ARPA[:-7], "cut off"),
+        (ARPA.replace("-0.3 </s>", "x </s>"), "a:7: expected a log probability"),
+        (ARPA.replace("-0.3 </s>", "nan </s>"), "a:7"),
+        (ARPA.replace("2=1", "2=2"), "promises 2 2-grams"),
+        ("a b c", "not an ARPA file"),
+    ],
+)
+def test_bad_arpa(tmp_path, text, message):
+    (tmp_path / "a").write_text(text)
+    with pytest.raises(AsrkitError, match=message):
+        read_arpa(tmp_path / "a")
