@@ -62,6 +62,7 @@ def grow_tree(
     phone_sets: Sequence[Sequence[int]],
     leaves: int,
     least_frames: float,
+    least_gain: float,
     by_position: bool,
 ) -> Tree:
     """Split the leaves of the monophone tree `stump`, best gain in likelihood first.
@@ -93,7 +94,7 @@ def grow_tree(
     for root in np.unique(roots):
         consider(root, seen[roots == root])
     for _ in range(leaves - stump.pdf_count):
-        if not candidates:
+        if not candidates or -candidates[0][0] < least_gain:
             break
         _, node, question, *sides = heapq.heappop(candidates)
         columns[node], sets[node], children[node] = asked[question], answers[question], len(columns)

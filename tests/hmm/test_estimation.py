@@ -58,10 +58,11 @@ def test_the_tree_finds_the_context_that_matters(random):
     means = np.where(np.isin(units[:, 0], [1, 3]), 5.0, 0.0) + random.normal(0, 0.01, len(units))
     statistics = 100 * np.column_stack([np.ones(len(units)), means, means**2 + 1])
     stump = Tree.monophones([[phone] for phone in range(4)], 1)
-    tree = grow_tree(stump, units, statistics, [[0], [0, 1], [1, 3], [2]], 5, 50, True)
+    tree = grow_tree(stump, units, statistics, [[0], [0, 1], [1, 3], [2]], 5, 50, 0, True)
     pdfs = tree.pdfs(np.array([(left, 1, 3, 1, 0) for left in range(4)]))  # contexts never seen
     assert tree.pdf_count == 5 and pdfs[0] == pdfs[2] != pdfs[1] == pdfs[3]
-    assert grow_tree(stump, units, statistics, [[1, 3]], 5, 601, True).pdf_count == 4
+    assert grow_tree(stump, units, statistics, [[1, 3]], 5, 601, 0, True).pdf_count == 4
+    assert grow_tree(stump, units, statistics, [[1, 3], [1], [2]], 99, 50, 10, True).pdf_count == 5
 
 
 def test_phones_that_sound_alike_are_clustered():

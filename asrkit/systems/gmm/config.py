@@ -37,6 +37,7 @@ class TrainConfig(Section):
     iterations: Count = 12  # of each triphone rung
     realign_every: Count = 4  # iterations; monophones are realigned in every one
     least_leaf_frames: Positive = 100.0
+    least_split_gain: NonNegative = 600.0  # in log-likelihood; this sizes the tree for a small corpus
     least_gaussian_frames: Positive = 40.0
     variance_smoothing: NonNegative = 10.0  # in frames
     seed: Whole = 0

@@ -184,7 +184,7 @@ class _Ladder:
             statistics[speech],
             phone_sets,
             train.leaves,
-            train.least_leaf_frames,
+            train.least_leaf_frames, train.least_split_gain,
             by_position,
         )
 
