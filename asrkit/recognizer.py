@@ -11,7 +11,7 @@ from asrkit.core.errors import AsrkitError
 from asrkit.core.jobs import single_threaded_blas
 from asrkit.data import audio as sound
 from asrkit.features.extractor import Extractor
-from asrkit.systems.base import Hypothesis
+from asrkit.systems.base import Hypothesis, Posteriors
 from asrkit.systems.store import StoredModel
 
 AudioInput = str | os.PathLike[str] | bytes | np.ndarray | tuple[np.ndarray, int]
@@ -31,6 +31,12 @@ class Recognizer:
         self.config = stored.config
         self.synthetic = stored.manifest.synthetic
         self._model = stored.load(lang)
+        search = self._model.describe_search()
+        self.meta = {
+            "acoustic_model": {"name": str(stored.path), "description": stored.manifest.description},
+            "language_model": {"name": str(lang or stored.path) if search["lm"] else None},
+            "decoder": search,
+        }
         self._extractor = Extractor(self.config.features)
 
     @classmethod
@@ -45,10 +51,17 @@ class Recognizer:
         """`audio` is a path, a file's bytes, samples with `sample_rate`, or a pair of samples and rate."""
         if nbest < 1:
             raise AsrkitError(f"nbest must be at least 1, not {nbest}.")
-        clip = _read(audio, sample_rate)
         with single_threaded_blas():
-            [hypotheses] = self._model.recognise([[self._extractor(clip.mono(), clip.rate)]], nbest)
+            [hypotheses] = self._model.recognise([[self._features(audio, sample_rate)]], nbest)
         return Result(**vars(hypotheses[0]), nbest=hypotheses)
+
+    def posteriors(self, audio: AudioInput, sample_rate: int | None = None) -> Posteriors | None:
+        """The network's log-posteriors; None for a GMM."""
+        return self._model.posteriors([[self._features(audio, sample_rate)]])
+
+    def _features(self, audio: AudioInput, sample_rate: int | None) -> np.ndarray:
+        clip = _read(audio, sample_rate)
+        return self._extractor(clip.mono(), clip.rate)
 
 
 def _read(audio: AudioInput, sample_rate: int | None) -> sound.Audio:

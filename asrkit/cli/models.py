@@ -62,9 +62,18 @@ def train(
 @options.paths("model", "data", "output")
 @options.decoding
 @click.option("--config", type=options.FILE, help="Take the decode settings from this config.")
+@click.option("--save-posteriors", is_flag=True, help="Also write a network's log-posteriors to posteriors.ark.")
 @click.option("--skip-scoring", is_flag=True, help="Do not score, though DATA has text.")
 def decode(
-    model: Path, data: Path, output: Path, lang: Path | None, nbest: int, nj: int, skip_scoring: bool, **settings: Any
+    model: Path,
+    data: Path,
+    output: Path,
+    lang: Path | None,
+    nbest: int,
+    nj: int,
+    save_posteriors: bool,
+    skip_scoring: bool,
+    **settings: Any,
 ) -> None:
     """Decode a data directory, and score it if it has text."""
     from asrkit.core.jobs import Jobs
@@ -72,7 +81,7 @@ def decode(
     from asrkit.steps.decode import decode
 
     stored = _open(model, **settings)
-    decode(stored, data, output, Jobs(nj), nbest, lang)
+    decode(stored, data, output, Jobs(nj), nbest, lang, save_posteriors)
     if not skip_scoring:
         print_score(data, output, Scorer(stored.config.scoring), brief=True)
 
@@ -108,6 +117,18 @@ def transcribe(
 
 
 @click.command()
+@options.paths("model")
+@click.argument("audio", type=options.FILE)
+@click.option("--plot", type=options.PATH, required=True, help="The picture to write: .png, .svg or .pdf.")
+def inspect(model: Path, audio: Path, plot: Path) -> None:
+    """Draw a clip's waveform, spectrogram and posteriors."""
+    from asrkit.recognizer import Recognizer
+    from asrkit.steps import inspect
+
+    click.echo(inspect.plot(Recognizer(_open(model)), audio, plot))
+
+
+@click.command()
 @options.paths("model", "output")
 def pack(model: Path, output: Path) -> None:
     """Pack a model into one zip file."""
@@ -129,4 +150,4 @@ def _open(model: Path, config: Path | None = None, overrides: Overrides = (), **
     )
 
 
-COMMANDS = (features, train, decode, align, transcribe, pack)
+COMMANDS = (features, train, decode, align, transcribe, inspect, pack)

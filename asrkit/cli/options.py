@@ -35,9 +35,13 @@ filters = together(
 metric = click.option("--metric", type=click.Choice(["wer", "cer"]), help="The error rate that counts.")
 decoding = together(
     click.option("--lang", type=PATH, help="Use this lang directory's lexicon and language model."),
-    click.option("--beam-size", "--beam", "beam", type=float, help="The beam."),
+    click.option(
+        "--beam-size", "--beam", "beam", metavar="NUMBER", help="A GMM's beam width; a CTC model's number of prefixes."
+    ),
     click.option("--lm-weight", type=float, help="The language model's weight.  [default: tuned on dev]"),
-    click.option("--penalty", type=float, help="The cost of each word.  [default: tuned on dev]"),
+    click.option(
+        "--penalty", type=float, help="For each word: a GMM's cost, a CTC model's bonus.  [default: tuned on dev]"
+    ),
     nbest,
     overrides,
     jobs,

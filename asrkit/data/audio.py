@@ -2,6 +2,7 @@
 
 import io
 import struct
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,6 +80,20 @@ def read_entry(entry: str) -> Audio:
         return read_file(path)
     riff_size = int.from_bytes(_read(path, offset + 4, 4)[0], "little")
     return decode(_read(path, offset, 8 + riff_size)[0], entry)
+
+
+def read_span(entry: str, start: float, end: float | None) -> Audio:
+    """Part of a wav.scp entry, in seconds. A plain file is read only there."""
+    if (start or end) and not paths.is_command(entry) and paths.split_entry(entry)[1] is None:
+        import soundfile
+
+        with suppress(soundfile.LibsndfileError, TypeError), soundfile.SoundFile(entry) as file:
+            first, last = round(start * file.samplerate), round((end or 0) * file.samplerate)
+            if first < last <= file.frames:  # otherwise the header may be wrong, which reading it all finds out
+                file.seek(first)
+                return Audio(file.read(last - first, "float32", always_2d=True), file.samplerate)
+    samples, rate = read_entry(entry)
+    return Audio(samples[round(start * rate) : None if end is None else round(end * rate)], rate)
 
 
 def rate_and_duration(entry: str) -> tuple[int, float]:

@@ -17,6 +17,7 @@ from asrkit.core.jobs import Jobs, cut
 from asrkit.core.stamps import digest
 from asrkit.core.text import write_lines
 from asrkit.data import ark, audio
+from asrkit.data.clips import channel_of
 from asrkit.data.directory import FEATURES, DataDir, Span
 from asrkit.data.selection import evenly
 from asrkit.data.tables import Table, TableFile, group_by_value
@@ -26,16 +27,16 @@ from asrkit.features.extractor import Extractor
 
 log = logging.getLogger(__name__)
 MOST_SKIPPED = 0.01  # the share of a training set that may be unreadable
-_CHANNELS = {"A": 0, "B": 1} | {str(number): number - 1 for number in range(1, 65)}
+_TABLES = ("feats.scp", "utt2spk", "utt2num_frames", "utt2dur")
 
 
 @dataclass
 class _Archive:
     """What one chunk wrote."""
 
-    name: str
-    rows: dict[str, list[str]] = field(default_factory=dict)  # id: original id, speaker, offset, frames, seconds
-    statistics: dict[str, np.ndarray] = field(default_factory=dict)
+    tables: dict[str, Table] = field(default_factory=lambda: {name: {} for name in _TABLES})
+    originals: Table = field(default_factory=dict)  # of each id, before speed perturbation
+    statistics: dict[str, np.ndarray] = field(default_factory=dict)  # by speaker
     failures: list[tuple[str, str, str, list[str]]] = field(default_factory=list)  # table, key, problem, ids
     digest: str = ""
 
@@ -58,41 +59,44 @@ def dump_features(
     config = config.at_rate(config.sample_rate or commonest_rate(data))
     recordings = list(group_by_value({u: data.span(u).recording for u in data.speakers}).values())
     chunks = cut(recordings, map(len, recordings), max(64, len(data.speakers) / 64))
-    archives = list(jobs.map(partial(_dump_chunk, Extractor(config), data, staging), enumerate(chunks, 1)))
+    here = os.path.abspath(destination)
+    work = partial(_dump_chunk, Extractor(config), data, staging, here)
+    archives = list(jobs.map_in_processes(work, list(enumerate(chunks, 1))))
     _report_failures(data, archives, staging, may_skip)
 
-    here = os.path.abspath(destination)
-    rows = {key: (archive.name, *row) for archive in archives for key, row in archive.rows.items()}
+    originals = {key: original for archive in archives for key, original in archive.originals.items()}
     tables: dict[str, Table] = {}
     if config.speeds == (1.0,):
-        tables = data.subset(rows).tables
+        tables = data.subset(originals).tables
     elif "text" in data.tables:  # no audio is listed, since none exists at the other speeds
-        tables["text"] = {key: data.tables["text"][row[1]] for key, row in rows.items()}
-    tables["feats.scp"] = {key: f"{here}/{row[0]}:{row[3]}" for key, row in rows.items()}
-    for name, column in (("utt2spk", 2), ("utt2num_frames", 4), ("utt2dur", 5)):
-        tables[name] = {key: row[column] for key, row in rows.items()}
+        tables["text"] = {key: data.tables["text"][original] for key, original in originals.items()}
+    for name in _TABLES:
+        tables[name] = {key: value for archive in archives for key, value in archive.tables[name].items()}
     tables["cmvn.scp"] = _write_cmvn(archives, staging, here)
     record = FeatureRecord(features=config.unperturbed(), archives=digest([a.digest for a in archives]))
     notes = data.notes | {FEATURES: to_yaml(record).encode()}
     DataDir(destination, tables, notes).write(staging, destination)
 
 
-def _dump_chunk(extractor: Extractor, data: DataDir, staging: Path, chunk: tuple[int, list[list[str]]]) -> _Archive:
+def _dump_chunk(
+    extractor: Extractor, data: DataDir, staging: Path, destination: str, chunk: tuple[int, list[list[str]]]
+) -> _Archive:
     number, recordings = chunk
-    archive = _Archive(f"feats.{number}.ark")
-    content = hashlib.sha256()
-    with open(staging / archive.name, "wb", buffering=1 << 20) as file:
-        for utterances in recordings:
-            for utterance, samples, rate in _read_recording(data, utterances, archive):
-                for speed in extractor.config.speeds:
-                    features = extractor(samples, rate * speed)
-                    prefix = "" if speed == 1 else f"sp{speed}-"
-                    key, speaker = prefix + utterance, prefix + data.speakers[utterance]
-                    offset = ark.write_matrix(file, key, features)
-                    seconds = len(samples) / rate / speed
-                    archive.rows[key] = [utterance, speaker, str(offset), str(len(features)), f"{seconds:g}"]
-                    archive.statistics[speaker] = archive.statistics.get(speaker, 0) + cmvn_statistics(features)
-                    content.update(features.data)
+    name, archive, content = f"feats.{number}.ark", _Archive(), hashlib.sha256()
+    clips = (clip for utterances in recordings for clip in _read_recording(data, utterances, archive))
+    with open(staging / name, "wb", buffering=1 << 20) as file:
+        for utterance, samples, rate in clips:
+            for speed in extractor.config.speeds:
+                features = extractor(samples, rate * speed)
+                prefix = "" if speed == 1 else f"sp{speed}-"
+                key, speaker = prefix + utterance, prefix + data.speakers[utterance]
+                entry = f"{destination}/{name}:{ark.write_matrix(file, key, features)}"
+                row = (entry, speaker, str(len(features)), f"{len(samples) / rate / speed:g}")
+                for table, value in zip(archive.tables.values(), row):
+                    table[key] = value
+                archive.originals[key] = utterance
+                archive.statistics[speaker] = archive.statistics.get(speaker, 0) + cmvn_statistics(features)
+                content.update(features.data)
     archive.digest = content.hexdigest()
     return archive
 
@@ -103,17 +107,11 @@ def _read_recording(data: DataDir, utterances: list[str], archive: _Archive) -> 
     recording = spans[utterances[0]].recording
     try:
         sound = audio.read_entry(data.tables["wav.scp"][recording])
+        samples = channel_of(data, recording, sound)
     except AsrkitError as error:
         archive.failures.append(("wav.scp", recording, error.problem, utterances))
         return []
-    channel = None
-    if row := data.tables.get("reco2file_and_channel", {}).get(recording):
-        channel = _CHANNELS.get(row.split()[-1].upper(), len(_CHANNELS))
-        if 1 < sound.samples.shape[1] <= channel:
-            problem = f"'{recording}' has {sound.samples.shape[1]} channels, and no channel '{row.split()[-1]}'."
-            archive.failures.append(("reco2file_and_channel", recording, problem, utterances))
-            return []
-    samples, clips = sound.mono(channel), []
+    clips = []
     for utterance, span in spans.items():
         if outside := span_problem(utterance, span, sound.seconds):
             archive.failures.append(("segments", utterance, outside, [utterance]))

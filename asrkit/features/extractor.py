@@ -1,5 +1,6 @@
 """MFCC, log mel filterbank and log spectrogram features."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -11,6 +12,7 @@ from asrkit.features.config import FeatureConfig
 _INT16_SCALE = 32768.0  # Kaldi's features are of samples on this scale
 _FLOOR = np.finfo(np.float32).eps
 _BLOCK_FRAMES = 256  # small enough to stay in the processor's cache
+_LEVEL_FRAMES = 10  # over which loudness is averaged to tell steady sound from speech
 _WINDOWS = {
     "povey": lambda length: np.hanning(length) ** 0.85,
     "hamming": np.hamming,
@@ -64,6 +66,20 @@ class Extractor:
         if self.config.type == "fbank":
             return features.mean(axis=1) * (10 / np.log(10))
         return 20 * np.log10(np.expm1(features).mean(axis=1) + _FLOOR)
+
+    def without_steady(self, utterances: Sequence[np.ndarray], least_range_db: float) -> list[np.ndarray]:
+        """With no frames for those too brief or too even in level to hold speech.
+
+        Once normalised, steady noise and silence look like average speech, so they are caught before that.
+        """
+
+        def is_steady(features: np.ndarray) -> bool:
+            if len(features) <= _LEVEL_FRAMES:
+                return True
+            running = np.cumsum(self.loudness(features), dtype=np.float64)
+            return bool(np.ptp(running[_LEVEL_FRAMES:] - running[:-_LEVEL_FRAMES]) < least_range_db * _LEVEL_FRAMES)
+
+        return [features[:0] if is_steady(features) else features for features in utterances]
 
     def _frames(self, samples: np.ndarray) -> np.ndarray:
         count = 1 + (len(samples) - self.length) // self.shift

@@ -1,13 +1,14 @@
 """Reading a feature directory in chunks of whole speakers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import msgspec
 import numpy as np
 
 from asrkit.core import config as yaml_config
 from asrkit.core.errors import AsrkitError
-from asrkit.core.jobs import cut
+from asrkit.core.jobs import Jobs, cut
 from asrkit.data import ark
 from asrkit.data.directory import FEATURES, DataDir
 from asrkit.features.config import FeatureConfig, FeatureRecord
@@ -15,7 +16,10 @@ from asrkit.features.extractor import Extractor
 
 # A speaker with more speech counts as several, which bounds a chunk's memory and lets cores share the work.
 MOST_SPEAKER_FRAMES = 30_000
+_DECODING_FRAMES = 4000
 Chunk = list[list[str]]  # utterances, speaker by speaker
+Speakers = list[list[np.ndarray]]  # their features
+Result = TypeVar("Result")
 
 
 class FeatureReader:
@@ -49,9 +53,19 @@ class FeatureReader:
             matrices.append(matrix.astype(np.float32, copy=False).reshape(-1, dim))
         return matrices
 
-    def chunks(self, least_frames: int = 4000) -> list[Chunk]:
+    def map(self, work: Callable[[Speakers, list[str]], Sequence[Result]], jobs: Jobs) -> Iterator[tuple[str, Result]]:
+        """Each utterance with its result. `work` gets a chunk's features and ids, and returns one result for each."""
+
+        def run(chunk: Chunk) -> list[tuple[str, Result]]:
+            utterances = [utterance for speaker in chunk for utterance in speaker]
+            return list(zip(utterances, work([self.read(speaker) for speaker in chunk], utterances)))
+
+        for results in jobs.map(run, self.chunks(_DECODING_FRAMES)):
+            yield from results
+
+    def chunks(self, least_frames: int) -> list[Chunk]:
         """Up to about 64 chunks, larger for more data, but never beyond what memory holds easily."""
-        frames = self._frame_counts()
+        frames = self.frame_counts()
         speakers = [
             part
             for utterances in self.data.by_speaker().values()
@@ -60,7 +74,7 @@ class FeatureReader:
         sizes = [sum(frames[utterance] for utterance in speaker) for speaker in speakers]
         return cut(speakers, sizes, min(max(least_frames, sum(sizes) // 64), 100_000))
 
-    def _frame_counts(self) -> dict[str, int]:
+    def frame_counts(self) -> dict[str, int]:
         utterances, known = self.data.utterances, self.data.tables.get("utt2num_frames", {})
         if all(known.get(utterance, "").isdecimal() for utterance in utterances):
             return {utterance: int(known[utterance]) for utterance in utterances}

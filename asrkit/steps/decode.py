@@ -1,40 +1,43 @@
 """Stage 5: decoding, and forced alignment."""
 
 import logging
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from asrkit.core.errors import AsrkitError, some
 from asrkit.core.jobs import Jobs
 from asrkit.core.stamps import Step, digest_files, discard
 from asrkit.core.text import write_lines
+from asrkit.data import paths
 from asrkit.data.directory import SYNTHETIC, DataDir, digest_data
 from asrkit.data.tables import table_lines, write_table
 from asrkit.lang.lexicon import DICT_FILES
 from asrkit.steps.features import reading_features
-from asrkit.systems.base import Hypothesis, Timed
+from asrkit.systems.base import Hypothesis, Model, Timed
 from asrkit.systems.store import StoredModel
 
 if TYPE_CHECKING:
-    from asrkit.features.reader import Chunk
+    from asrkit.features.reader import FeatureReader, Speakers
 
 log = logging.getLogger(__name__)
 
 
-def decode(stored: StoredModel, data: Path, output: Path, jobs: Jobs, nbest: int = 1, lang: Path | None = None) -> None:
+def decode(
+    stored: StoredModel, data: Path, output: Path, jobs: Jobs, nbest: int, lang: Path | None, posteriors: bool
+) -> None:
     lang_digest = lang and digest_files(lang / name for name in (*DICT_FILES, "lm.arpa"))
-    step = Step(output, "decode", stored.digest(), digest_data(data), lang_digest, nbest)
+    step = Step(output, "decode", stored.digest(), digest_data(data), lang_digest, nbest, posteriors)
     if step.is_current():
         log.info("%s is up to date", output)
         return
     with step.writing() as staging, reading_features(stored.config.features, data, staging, jobs) as reader:
         model = stored.load(lang)
 
-        def recognise(chunk: "Chunk") -> dict[str, list[Hypothesis]]:
-            return dict(zip(_flat(chunk), model.recognise([reader.read(speaker) for speaker in chunk], nbest)))
-
-        results = {u: ranked for part in jobs.map(recognise, reader.chunks()) for u, ranked in part.items()}
+        if posteriors:
+            _write_posteriors(model, reader, staging, output, jobs)
+        results = dict(reader.map(lambda batch, _: model.recognise(batch, nbest), jobs))
         best = {utterance: ranked[0] for utterance, ranked in results.items()}
         texts = table_lines({utterance: hypothesis.text for utterance, hypothesis in best.items()})
         write_lines(staging / "text", texts)
@@ -57,11 +60,7 @@ def align(stored: StoredModel, data: Path, output: Path, jobs: Jobs) -> None:
     with step.writing() as staging, reading_features(stored.config.features, data, staging, jobs) as reader:
         model, transcripts = stored.load(), reader.data.transcripts()
 
-        def align_chunk(chunk: "Chunk") -> dict[str, Hypothesis | None]:
-            texts = [transcripts[utterance] for utterance in _flat(chunk)]
-            return dict(zip(_flat(chunk), model.align([reader.read(speaker) for speaker in chunk], texts)))
-
-        results = {u: result for part in jobs.map(align_chunk, reader.chunks()) for u, result in part.items()}
+        results = dict(reader.map(lambda batch, ids: model.align(batch, [transcripts[u] for u in ids]), jobs))
         aligned = {utterance: result for utterance, result in results.items() if result}
         failed = sorted(results.keys() - aligned.keys())
         if not aligned:
@@ -97,5 +96,15 @@ def _write_recog(directory: Path, hypotheses: Mapping[str, Hypothesis]) -> None:
     write_table(directory / "score", {u: f"{h.score:.4f}" for u, h in hypotheses.items()})
 
 
-def _flat(chunk: "Chunk") -> list[str]:
-    return [utterance for speaker in chunk for utterance in speaker]
+def _write_posteriors(model: Model, reader: "FeatureReader", staging: Path, output: Path, jobs: Jobs) -> None:
+    from asrkit.data.ark import write_matrix
+
+    def matrices(batch: "Speakers", _: list[str]) -> list[Any]:
+        if posteriors := model.posteriors(batch):
+            return posteriors.matrices
+        raise AsrkitError("--save-posteriors: this kind of model has none.")
+
+    with open(staging / "posteriors.ark", "wb") as file:
+        offsets = {key: write_matrix(file, key, matrix) for key, matrix in reader.map(matrices, jobs)}
+    entries = {key: f"{os.path.abspath(output)}/posteriors.ark:{offset}" for key, offset in offsets.items()}
+    write_table(staging / "posteriors.scp", paths.portable(entries, output))

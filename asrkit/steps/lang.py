@@ -62,17 +62,15 @@ def make_lang(
     unknown = lexicon.unknown_words(sentences)
     _report_unknown(unknown, counts.total(), train, dictionary, output)
     model = _language_model(lm, lexicon, sentences, arpa, lm_text)
-    token_list = train_tokens(tokens, sentences, lexicon)
+    tokenizer = train_tokens(tokens, sentences, lexicon)
     with step.writing() as staging:
         lexicon.save(staging)
         for name, symbols in (("words.txt", lexicon.words), ("phones.txt", ["<eps>", *lexicon.phones])):
             write_lines(staging / name, (f"{symbol} {index}" for index, symbol in enumerate(symbols)))
-        write_lines(staging / "tokens.txt", token_list.tokens)
-        if token_list.sentencepiece:
-            (staging / "bpe.model").write_bytes(token_list.sentencepiece)
+        tokenizer.save(staging)
         write_lines(staging / "oovs.txt", (f"{word} {count}" for word, count in unknown.most_common()))
         ngram.write_arpa(staging / "lm.arpa", model)
-    sizes = (len(lexicon.pronunciations), len(token_list.tokens), len(model.log_probs))
+    sizes = (len(lexicon.pronunciations), len(tokenizer.tokens), len(model.log_probs))
     log.info("%s: %d words, %d tokens, %d n-grams", output, *sizes)
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from asrkit.core.jobs import Jobs
-from asrkit.recognizer import Recognizer, Result
+from asrkit.recognizer import Recognizer
 from asrkit.steps.decode import ctm_line
-from asrkit.systems.base import Timed
+from asrkit.systems.base import Hypothesis, Timed
 
 log = logging.getLogger(__name__)
 _CUE_PAUSE_SECONDS = 0.8
@@ -23,23 +23,25 @@ def transcribe(recognizer: Recognizer, files: Sequence[Path], style: str, nbest:
         if style == "text":
             yield from (f"{file}\t{h.text}" if len(files) > 1 else h.text for h in result.nbest)
         elif style == "json":
-            yield json.dumps(_record(file, result), ensure_ascii=False)
+            output = [_record(hypothesis) for hypothesis in result.nbest]
+            yield json.dumps({"audio": str(file), "output": output, "_meta": recognizer.meta}, ensure_ascii=False)
         elif style == "ctm":
             yield from (ctm_line("_".join(file.stem.split()), "1", 0.0, word) for word in result.word_times)
         else:
             yield from _subtitles(result.word_times)
 
 
-def _record(file: Path, result: Result) -> dict[str, object]:
-    output = [
-        {
-            "transcription": hypothesis.text,
-            "score": round(hypothesis.score, 4),
-            "words": [{"word": text, "start": start, "end": end} for text, start, end in hypothesis.word_times],
-        }
-        for hypothesis in result.nbest
-    ]
-    return {"audio": str(file), "output": output}
+def _record(hypothesis: Hypothesis) -> dict[str, object]:
+    confidences = [word.confidence for word in hypothesis.word_times if word.confidence is not None]
+    fields = ("word", "start", "end", "confidence")
+    return {
+        "transcription": hypothesis.text,
+        "score": round(hypothesis.score, 4),
+        "confidence": round(sum(confidences) / len(confidences), 4) if confidences else None,
+        "tokens": hypothesis.tokens,
+        "offsets": hypothesis.offsets,
+        "words": [dict(zip(fields, word)) for word in hypothesis.word_times],
+    }
 
 
 def _subtitles(words: Sequence[Timed]) -> Iterator[str]:

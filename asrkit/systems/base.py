@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import msgspec
 
@@ -36,6 +36,7 @@ class Timed(NamedTuple):
     text: str
     start: float
     end: float
+    confidence: float | None = None  # from 0 to 1, where the model gives one
 
 
 @dataclass
@@ -45,6 +46,7 @@ class Hypothesis:
     token_ids: list[int] = field(default_factory=list)
     token_times: list[Timed] = field(default_factory=list)
     word_times: list[Timed] = field(default_factory=list)
+    offsets: list[int] = field(default_factory=list)  # the model's frame at which each token starts
 
     @property
     def text(self) -> str:
@@ -53,6 +55,12 @@ class Hypothesis:
     @property
     def tokens(self) -> list[str]:
         return [token.text for token in self.token_times]
+
+
+class Posteriors(NamedTuple):
+    matrices: list["np.ndarray"]  # an utterance's (frames, tokens) natural logarithms
+    tokens: list[str]
+    frame_seconds: float
 
 
 class Model(Protocol):
@@ -68,6 +76,12 @@ class Model(Protocol):
         self, batch: Sequence[Sequence["np.ndarray"]], transcripts: Sequence[Sequence[str]]
     ) -> list[Hypothesis | None]:
         """The transcripts with their times; None where one does not fit its audio."""
+
+    def posteriors(self, batch: Sequence[Sequence["np.ndarray"]]) -> Posteriors | None:
+        """None if the family has none."""
+
+    def describe_search(self) -> dict[str, Any]:
+        """Its `type`, whether it has an `lm`, and the LM weight and word penalty as `alpha` and `beta`."""
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,12 @@ from collections.abc import Mapping
 from asrkit.lang.ngram import END, IMPOSSIBLE, START, Gram, NgramModel
 from asrkit.wfst.fst import Fst, FstBuilder
 
+BACKOFF = 1 << 24  # the input label of back-off arcs, which no word has
+UNIGRAM_STATE = 1
 _COST_PER_LOG10 = -math.log(10)
 
 
-def grammar_fst(model: NgramModel, word_ids: Mapping[str, int], backoff_label: int) -> Fst:
+def grammar_fst(model: NgramModel, word_ids: Mapping[str, int]) -> Fst:
     """One state a history that some n-gram continues. N-grams with words outside `word_ids` are left out."""
     known = {START, END, *word_ids}
     grams = [
@@ -37,5 +39,5 @@ def grammar_fst(model: NgramModel, word_ids: Mapping[str, int], backoff_label: i
             add_arc(source, gram, word_ids[word], word_ids[word], model.log_probs[gram])
     for history, state in states.items():
         if history:
-            add_arc(state, history[1:], backoff_label, 0, model.backoffs.get(history, 0.0))
+            add_arc(state, history[1:], BACKOFF, 0, model.backoffs.get(history, 0.0))
     return fst.build()

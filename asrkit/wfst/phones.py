@@ -1,7 +1,6 @@
 """From words to phones in context: CLG, for a language model or for transcripts."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
@@ -9,11 +8,11 @@ from typing import NamedTuple
 import kaldifst
 import numpy as np
 
-from asrkit.core.errors import AsrkitError
 from asrkit.lang.lexicon import Lexicon
 from asrkit.lang.ngram import NgramModel
 from asrkit.wfst.fst import Fst, FstBuilder
 from asrkit.wfst.grammar import grammar_fst
+from asrkit.wfst.words import compose_words
 
 
 class Position(IntEnum):
@@ -67,39 +66,16 @@ class PhoneCompiler:
         """Outputs number the lexicon's words. Its word for unknown words is never output."""
         vocabulary = set(model.vocabulary) - {self.lexicon.oov}
         word_ids = {word: index for index, word in enumerate(self.lexicon.words) if index and word in vocabulary}
-        if not word_ids:
-            raise AsrkitError("The language model and the lexicon have no word in common.")
-        backoff_word = len(self.lexicon.words)
-        lexicon, auxiliary_labels = self._lexicon_fst(word_ids, backoff_word)
-        left, right = lexicon.to_kaldi(), grammar_fst(model, word_ids, backoff_word).to_kaldi()
-        kaldifst.arcsort(left, "olabel")
-        kaldifst.arcsort(right, "ilabel")
-        composed = kaldifst.compose(left, right)
-        if composed.num_states == 0:
-            raise AsrkitError("The language model allows no sentence of the lexicon's words.")
-        kaldifst.determinize_star(composed, use_log=True)
-        kaldifst.minimize_encoded(composed)
-        return self._add_context(composed, auxiliary_labels)
+        lexicon = FstBuilder()
+        lexicon.final_costs[0] = 0.0
+        self._allow_silence(lexicon, 0)
+        entries = [(number, labels, cost) for word, number in word_ids.items() for labels, cost in self._spell(word)]
+        first_free_label = self._label(len(self.phones), 0)
+        return self._add_context(*compose_words(lexicon, entries, 0, grammar_fst(model, word_ids), first_free_label))
 
     def first_pronunciation(self, words: Sequence[str]) -> list[int]:
         """Phone numbers."""
         return [(label - 1) // len(Position) for word in words for label in self._spell(word)[0][0]]
-
-    def _lexicon_fst(self, word_ids: dict[str, int], backoff_word: int) -> tuple[Fst, list[int]]:
-        """L, with the auxiliary labels that make LG determinisable: one for back-off, the rest for homophones."""
-        backoff_label = self._label(len(self._phone_ids), 0)
-        fst = FstBuilder()
-        fst.final_costs[0] = 0.0
-        self._allow_silence(fst, 0)
-        fst.add_path(0, 0, [backoff_label], backoff_word, 0.0)
-        sharing = Counter(labels for word in word_ids for labels, _ in self._spell(word))
-        seen: Counter[tuple[int, ...]] = Counter()
-        for word, word_id in word_ids.items():
-            for labels, cost in self._spell(word):
-                seen[labels] += 1
-                mark = [backoff_label + seen[labels]] if sharing[labels] > 1 else []
-                fst.add_path(0, 0, [*labels, *mark], word_id, cost)
-        return fst.build(), list(range(backoff_label, backoff_label + max(sharing.values()) + 1))
 
     def _allow_silence(self, fst: FstBuilder, state: int) -> None:
         fst.add_path(state, state, [self._label(self._silence, Position.BETWEEN_WORDS)], 0, _SILENCE_COST)

@@ -102,15 +102,16 @@ def test_nbest_equals_brute_force(seed):
 
 @pytest.mark.parametrize("frames", [40, 12_000], ids=["short", "pruned on the way"])
 def test_rescoring_a_lattice_equals_decoding_again(frames):
-    scores = random_scores(0, frames)
+    # With a label for every unit, only homophones tie.
+    fst, contexts = PhoneCompiler(LEXICON).for_language_model(LM)
+    distinct = expand_hmms(fst, np.arange(len(contexts) * STATES).reshape(-1, STATES), np.array([fst.start]))
+    scores = np.random.default_rng(0).normal(0, 3, (frames, len(contexts) * STATES))
     factors, penalties = np.array([1, 0.8, 1.2, 1]), np.array([0, 0, 0.3, -0.4])
-    rescored = lattice.rescore(search.decode(graph(), scores, WIDE._replace(lattice_width=25)), factors, penalties)
+    rescored = lattice.rescore(search.decode(distinct, scores, WIDE._replace(lattice_width=25)), factors, penalties)
     beams = [search.Beam(factor, 1e4, word_penalty=penalty) for factor, penalty in zip(factors, penalties)]
-    again = [lattice.nbest(search.decode(graph(), scores, beam), 1)[0][0] for beam in beams]
-    # Homophones tie, and so do "ab a b" and "a b ab", so compare what is said.
-    sounds = [["".join(spelled(words)).replace("bee", "b") for words in found] for found in (rescored, again)]
-    assert len(set(sounds[1])) > 1 or frames < 100
-    assert sounds[0] == sounds[1]
+    again = [lattice.nbest(search.decode(distinct, scores, beam), 1)[0][0] for beam in beams]
+    sounds = [[" ".join(spelled(words)).replace("bee", "b") for words in found] for found in (rescored, again)]
+    assert sounds[0] == sounds[1] and (frames < 100 or len(set(sounds[1])) == 4)
 
 
 def test_alignment_equals_brute_force():

@@ -19,8 +19,9 @@ from asrkit.data.tables import write_table
 
 REPEATS = 5
 KALDI = """
-for n in 0 1; do compute-mfcc-feats --use-energy=false --dither="$1" scp:$n.scp ark,scp:$n.ark,feats$n.scp & done
-wait -n && wait -n
+half() { compute-mfcc-feats --use-energy=false --dither="$1" scp:$2.scp ark,scp:$2.ark,feats$2.scp; }
+half "$1" 0 & first=$!
+half "$1" 1 && wait $first
 """
 
 

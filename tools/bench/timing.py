@@ -30,7 +30,7 @@ def timed(*command: object, cwd: Path | None = None, **variables: str) -> Run:
         output.seek(0)
         errors.seek(0)
         if status:
-            sys.exit(f"{' '.join(arguments)} failed:\n{output.read()}{errors.read()}")
+            sys.exit(f"{' '.join(arguments)} failed:\n{output.read()}{errors.read()[-2000:]}")
         return Run(seconds, usage.ru_maxrss / 1024, output.read())
 
 

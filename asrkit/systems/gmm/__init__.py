@@ -14,8 +14,9 @@ from asrkit.core.stamps import Step, digest_files
 from asrkit.data.directory import SYNTHETIC, digest_data
 from asrkit.features.config import FeatureConfig
 from asrkit.lang.lexicon import DICT_FILES
+from asrkit.scoring.tuning import Tuning
 from asrkit.systems.base import Model, Training
-from asrkit.systems.gmm.config import RUNGS, GmmConfig, Rung, Tuning
+from asrkit.systems.gmm.config import RUNGS, GmmConfig, Rung
 from asrkit.systems.store import StoredModel, write_manifest
 
 log = logging.getLogger(__name__)
@@ -59,13 +60,8 @@ def _export(config: GmmConfig, training: Training, rung: Rung, tuning: Tuning, d
     shutil.copytree(ladder / "dict", directory / "dict")
     shutil.copyfile(ladder / f"{rung}.safetensors", directory / "acoustic.safetensors")
     shutil.copyfile(tuned / f"{rung}.safetensors", directory / "graph.safetensors")
-    decode = config.decode
-    penalty = tuning.penalty if decode.penalty is None else decode.penalty
-    resolved = msgspec.structs.replace(
-        config,
-        features=yaml_config.load(ladder / "features.yaml", FeatureConfig),
-        decode=msgspec.structs.replace(decode, lm_weight=decode.lm_weight or tuning.lm_weight, penalty=penalty),
-    )
+    features = yaml_config.load(ladder / "features.yaml", FeatureConfig)
+    resolved = msgspec.structs.replace(config, features=features, decode=tuning.applied_to(config.decode))
     write_manifest(directory, resolved, f"{rung}, {RUNGS[rung]}", (training.train / SYNTHETIC).is_file())
 
 

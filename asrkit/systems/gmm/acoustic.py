@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import safetensors.numpy
 
+from asrkit.core.arrays import load_arrays, save_arrays
 from asrkit.features.context import splice
 from asrkit.hmm.gmm import Gmm
 from asrkit.hmm.tree import Tree
@@ -87,11 +87,3 @@ class AcousticModel:
 
 def _members(instance: Any) -> dict[str, Any]:
     return {member.name: getattr(instance, member.name) for member in fields(instance)}
-
-
-def save_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
-    path.write_bytes(safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()}))
-
-
-def load_arrays(content: bytes) -> dict[str, np.ndarray]:
-    return {name: np.require(array, None, "W") for name, array in safetensors.numpy.load(content).items()}

@@ -8,6 +8,7 @@ from msgspec import field
 from asrkit.core.config import Count, NonNegative, Positive, Section, Whole
 from asrkit.systems.base import SystemConfig
 
+USUAL_LM_WEIGHT = 14.0
 Rung = Literal["mono", "tri1", "tri2", "tri3"]
 RUNGS: dict[Rung, str] = {
     "mono": "monophones",
@@ -22,10 +23,11 @@ class ModelConfig(Section):
     position_dependent: bool = True  # whether the tree may ask for a phone's place in its word
     mean_normalisation: Literal["speaker", "utterance", "none"] = "speaker"
     mean_prior_frames: NonNegative = 50.0  # draws a mean of few frames towards the training set's
-    splice: Whole = 3  # frames on each side, before LDA
+    splice: Whole = 5  # frames on each side, before LDA
     lda_dim: Count = 40
-    fmllr_prior_frames: Positive = 100.0  # draws a transform from few frames towards the identity
-    fmllr_least_frames: Whole = 150  # a speaker with less speech is not adapted to
+    adaptation_passes: Count = 2  # of decoding, each to estimate fMLLR from, before the last
+    fmllr_prior_frames: Positive = 400.0  # draws a transform from few frames towards the identity
+    fmllr_least_frames: Whole = 400  # a speaker with less speech is not adapted to
 
 
 class TrainConfig(Section):
@@ -44,12 +46,12 @@ class TrainConfig(Section):
 
 
 class TuneConfig(Section):
-    """Dev is decoded once, with the middle LM weight, and its lattices are rescored for the others."""
+    """Dev is decoded once, with the usual LM weight, and its lattices are rescored for the others."""
 
     lm_weights: Annotated[tuple[Positive, ...], msgspec.Meta(min_length=1)] = (6, 8, 10, 12, 14, 16, 19, 22, 26)
-    penalties: Annotated[tuple[float, ...], msgspec.Meta(min_length=1)] = (-1, -0.5, 0, 0.5, 1)
+    penalties: Annotated[tuple[float, ...], msgspec.Meta(min_length=1)] = (-1, 0, 1, 2, 3)
     rung: Rung | None = None  # by default the one with the fewest errors on dev
-    beam: Positive = 14.0
+    beam: Positive = 16.0
     max_active: Count = 7000
     lattice_beam: Positive = 6.0
 
@@ -57,7 +59,7 @@ class TuneConfig(Section):
 class DecodeConfig(Section):
     lm_weight: Positive | None = None  # by default as tuned on dev
     penalty: float | None = None  # the cost of each word; by default as tuned on dev
-    beam: Positive = 14.0
+    beam: Positive = 16.0
     first_beam: Positive = 10.0  # of the pass that only guides adaptation
     max_active: Count = 7000
     lattice_beam: Positive = 8.0  # how much worse than the best an n-best hypothesis may be
@@ -77,12 +79,3 @@ class GmmConfig(SystemConfig, kw_only=True):
     @property
     def rungs(self) -> list[Rung]:
         return list(RUNGS)[: list(RUNGS).index(self.train.last_rung) + 1]
-
-
-class Tuning(Section):
-    """What dev says of one rung."""
-
-    lm_weight: float
-    penalty: float
-    errors: int
-    result: str

@@ -184,7 +184,8 @@ class _Ladder:
             statistics[speech],
             phone_sets,
             train.leaves,
-            train.least_leaf_frames, train.least_split_gain,
+            train.least_leaf_frames,
+            train.least_split_gain,
             by_position,
         )
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from asrkit.core.arrays import load_arrays
 from asrkit.core.errors import AsrkitError, some
 from asrkit.features.extractor import Extractor
 from asrkit.hmm.alignment import Aligner, Stretch
@@ -16,15 +17,14 @@ from asrkit.hmm.transforms import Fmllr
 from asrkit.lang.lexicon import Lexicon
 from asrkit.lang.ngram import read_arpa
 from asrkit.systems.base import Hypothesis, Timed
-from asrkit.systems.gmm.acoustic import AcousticModel, Batch, load_arrays
-from asrkit.systems.gmm.config import GmmConfig
+from asrkit.systems.gmm.acoustic import AcousticModel, Batch
+from asrkit.systems.gmm.config import USUAL_LM_WEIGHT, GmmConfig
 from asrkit.systems.store import StoredModel
 from asrkit.wfst import lattice, search
 from asrkit.wfst.graph import Graph
 from asrkit.wfst.phones import PhoneCompiler
 
-_FMLLR_PASSES = 2
-_LEVEL_FRAMES = 10  # over which loudness is averaged to tell steady sound from speech
+_FMLLR_ITERATIONS = 2
 
 
 class _Utterance(NamedTuple):
@@ -67,6 +67,12 @@ class GmmModel:
     ) -> list[Hypothesis | None]:
         return self._with_times(self._prepare(batch, transcripts), transcripts)
 
+    def posteriors(self, batch: Sequence[Sequence[np.ndarray]]) -> None:
+        """A GMM scores only the states that the search reaches."""
+
+    def describe_search(self) -> dict[str, Any]:
+        return {"type": "wfst", "lm": True, "alpha": self.config.decode.lm_weight, "beta": self.config.decode.penalty}
+
     def lattices(self, batch: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
         decode = self.config.decode
         return [self._decode(utterance, decode.beam, decode.lattice_beam) for utterance in self._prepare(batch)]
@@ -79,7 +85,8 @@ class GmmModel:
     ) -> list[_Utterance]:
         """Normalise, project and adapt. Without `transcripts`, a first pass of decoding makes them."""
         if transcripts is None:
-            batch = [[raw[:0] if self._is_steady(raw) else raw for raw in speaker] for speaker in batch]
+            least = self.config.decode.least_dynamic_range_db
+            batch = [self._extractor.without_steady(speaker, least) for speaker in batch]
         normalised = Batch.normalised(batch, self.config.model, self.acoustic.prior_mean)
         frames = np.split(normalised.projected(self.acoustic.projection), normalised.bounds[1:-1])
         utterances = [_Utterance(own, self.acoustic.gmm) for own in frames]
@@ -93,37 +100,36 @@ class GmmModel:
         frames, bounds = _joined(speaker)
         if len(frames) < least_frames:
             return speaker
-        if transcripts is None:
-            lattices = (self._decode(utterance, self.config.decode.first_beam, 0.0) for utterance in speaker)
-            transcripts = [self.words(lattice.nbest(links, 1)[0][0]) for links in lattices]
-        aligner = Aligner(self.compiler, transcripts, self.acoustic.tree.states)
-        unit_pdfs = self.acoustic.tree.pdfs(aligner.units)
         best = _Utterance(frames, self.acoustic.gmm)
-        for _ in range(_FMLLR_PASSES):
-            pdfs = aligner.align(best.gmm, unit_pdfs, with_squares(best.frames), bounds).lookup(unit_pdfs)
-            if (adapted := self._fmllr.adapt(frames, best.frames, pdfs, least_frames)) is None:
-                break
-            best = _Utterance(adapted, self._fmllr.gmm)
-        return [_Utterance(own, best.gmm) for own in np.split(best.frames, bounds[1:-1])]
+        for _ in range(self.config.model.adaptation_passes if transcripts is None else 1):
+            aligner = Aligner(self.compiler, transcripts or self._guess(speaker), self.acoustic.tree.states)
+            unit_pdfs = self.acoustic.tree.pdfs(aligner.units)
+            for _ in range(_FMLLR_ITERATIONS):
+                pdfs = aligner.align(best.gmm, unit_pdfs, with_squares(best.frames), bounds).lookup(unit_pdfs)
+                if (adapted := self._fmllr.adapt(frames, best.frames, pdfs, least_frames)) is None:
+                    return speaker
+                best = _Utterance(adapted, self._fmllr.gmm)
+            speaker = [_Utterance(own, best.gmm) for own in np.split(best.frames, bounds[1:-1])]
+        return speaker
+
+    def _guess(self, speaker: list[_Utterance]) -> list[list[str]]:
+        """With fixed weights, so that adaptation in decoding is what it was in tuning."""
+        lattices = (self._decode(utterance, self.config.decode.first_beam, 0.0, tuned=False) for utterance in speaker)
+        return [self.words(lattice.nbest(links, 1)[0][0]) for links in lattices]
 
     @cached_property
     def _fmllr(self) -> Fmllr:
         assert self.acoustic.adapted_gmm
         return Fmllr(self.acoustic.adapted_gmm, self.acoustic.is_speech, self.config.model.fmllr_prior_frames)
 
-    def _decode(self, utterance: _Utterance, width: float, lattice_width: float) -> np.ndarray:
+    def _decode(self, utterance: _Utterance, width: float, lattice_width: float, tuned: bool = True) -> np.ndarray:
         decode = self.config.decode
-        assert decode.lm_weight is not None and decode.penalty is not None
-        beam = search.Beam(1 / decode.lm_weight, width, decode.max_active, lattice_width, decode.penalty)
+        lm_weight, penalty = (decode.lm_weight, decode.penalty) if tuned else (USUAL_LM_WEIGHT, 0.0)
+        assert lm_weight is not None and penalty is not None
+        # Beams are in graph costs, so a low LM weight would narrow them for the acoustics.
+        stretch = max(USUAL_LM_WEIGHT / lm_weight, 1)
+        beam = search.Beam(1 / lm_weight, width * stretch, decode.max_active, lattice_width * stretch, penalty)
         return search.decode(self.graph, with_squares(utterance.frames), beam, utterance.gmm.mixtures)
-
-    def _is_steady(self, raw: np.ndarray) -> bool:
-        """With its mean removed, steady noise looks like average speech, so it is caught before that."""
-        if len(raw) <= _LEVEL_FRAMES:
-            return True
-        running = np.cumsum(self._extractor.loudness(raw), dtype=np.float64)
-        levels = (running[_LEVEL_FRAMES:] - running[:-_LEVEL_FRAMES]) / _LEVEL_FRAMES
-        return bool(np.ptp(levels) < self.config.decode.least_dynamic_range_db)
 
     def _with_times(
         self, utterances: Sequence[_Utterance], transcripts: Sequence[Sequence[str]]
@@ -146,9 +152,8 @@ class GmmModel:
             return [Timed(names[n], round(start * seconds, 4), round(end * seconds, 4)) for n, start, end in stretches]
 
         phone_ids = [phone.number + 1 for phone in phones]  # as in phones.txt
-        return Hypothesis(
-            list(transcript), 0.0, phone_ids, timed(phones, self.compiler.phones), timed(words, transcript)
-        )
+        phone_times, offsets = timed(phones, self.compiler.phones), [phone.start for phone in phones]
+        return Hypothesis(list(transcript), 0.0, phone_ids, phone_times, timed(words, transcript), offsets)
 
 
 def _joined(utterances: Sequence[_Utterance]) -> tuple[np.ndarray, np.ndarray]:

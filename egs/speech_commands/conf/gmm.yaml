@@ -1,3 +1,11 @@
+# HMM-GMM. docs/models.md lists every setting; these were chosen by cross-validation over speakers.
 system: gmm
+features:
+  type: mfcc
 lm:
-  type: isolated
+  type: isolated  # one word or nothing
+model:
+  states: 4  # single words are spoken slowly
+  fmllr_least_frames: 30
+train:
+  gaussians: 3000
