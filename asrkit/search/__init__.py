@@ -1,0 +1,1 @@
+"""Searches over the outputs of networks."""

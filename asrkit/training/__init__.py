@@ -1,0 +1,1 @@
+"""The one neural training loop, with its data and checkpoints."""

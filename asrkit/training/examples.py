@@ -1,0 +1,111 @@
+"""Utterances for a network: read from disk a batch at a time, augmented, normalised and padded."""
+
+import zlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from asrkit.core.errors import AsrkitError
+from asrkit.data import audio
+from asrkit.data.clips import read_clip
+from asrkit.features import augment
+from asrkit.features.reader import FeatureReader
+from asrkit.training.config import AugmentConfig
+
+_LENGTH_JITTER = 0.1  # so that an utterance meets new neighbours in every epoch
+_LEAST_FRAMES = 32  # batch norm needs more than one frame after subsampling
+
+
+class Batch(NamedTuple):
+    utterances: Sequence[str]
+    features: torch.Tensor  # (batch, frames, dim), padded with zeros
+    lengths: torch.Tensor  # (batch,)
+
+    @classmethod
+    def of(cls, utterances: Sequence[str], matrices: Sequence[np.ndarray]) -> "Batch":
+        lengths = [len(matrix) for matrix in matrices]
+        padded = np.zeros((len(matrices), max(*lengths, _LEAST_FRAMES), matrices[0].shape[1]), np.float32)
+        for row, matrix in zip(padded, matrices):
+            row[: len(matrix)] = matrix
+        return cls(utterances, torch.from_numpy(padded), torch.tensor(lengths))
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(self.utterances, self.features.to(device), self.lengths.to(device))
+
+
+def normalise(features: np.ndarray, kind: str) -> np.ndarray:
+    """To mean zero, overall or bin by bin, and deviation one."""
+    if not len(features):
+        return features
+    centred = features - features.mean(axis=0 if kind == "bins" else None)
+    return centred / (centred.std() + np.float32(1e-5))
+
+
+def bucketed(frames: dict[str, int], size: int, random: np.random.Generator | None = None) -> list[list[str]]:
+    """Batches of utterances of about one length; with `random`, in random order."""
+    names, lengths = list(frames), np.array(list(frames.values()), float)
+    if random:
+        lengths *= random.uniform(1 - _LENGTH_JITTER, 1 + _LENGTH_JITTER, len(lengths))
+    batches = np.array_split(np.argsort(lengths, kind="stable"), -(-len(names) // size))
+    order = random.permutation(len(batches)) if random else range(len(batches))
+    return [[names[index] for index in batches[number]] for number in order]
+
+
+class Examples:
+    """Augmentation depends on the seed, the epoch and the utterance's id alone."""
+
+    def __init__(
+        self, reader: FeatureReader, frames: dict[str, int], normalisation: str, config: AugmentConfig, seed: int
+    ) -> None:
+        """`frames` lists the utterances to use, with their lengths."""
+        self.reader, self.frames, self.normalisation, self.config, self.seed = (
+            reader,
+            frames,
+            normalisation,
+            config,
+            seed,
+        )
+        self._noises = [(path, audio.duration(path)) for path in config.noise_files()]
+        if config.needs_audio and "wav.scp" not in reader.data.tables:
+            raise AsrkitError(
+                f"{reader.data.path}: has no wav.scp, which tempo, speed, gain and noise need.",
+                "Use augment.speed in place of features.speeds, or switch these off.",
+            )
+
+    def batches(self, size: int, epoch: int) -> list[list[str]]:
+        return bucketed(self.frames, size, np.random.default_rng([self.seed, epoch]))
+
+    def load(self, utterances: Sequence[str], epoch: int) -> Batch:
+        randoms = [np.random.default_rng([self.seed, epoch, zlib.crc32(name.encode())]) for name in utterances]
+        if self.config.needs_audio:
+            matrices = [self._from_audio(name, random) for name, random in zip(utterances, randoms)]
+        else:
+            matrices = self.reader.read(utterances)
+        return Batch.of(utterances, [self._masked(matrix, random) for matrix, random in zip(matrices, randoms)])
+
+    def _from_audio(self, utterance: str, random: np.random.Generator) -> np.ndarray:
+        config, rate = self.config, self.reader.extractor.rate
+        samples, own_rate = read_clip(self.reader.data, utterance)
+        speed = random.uniform(*config.speed) if config.speed else 1
+        samples = audio.resample(samples, round(own_rate * speed), rate)
+        if config.tempo:
+            samples = augment.change_tempo(samples, rate, random.uniform(*config.tempo))
+        if config.gain_db:
+            samples = np.clip(samples * np.float32(10 ** (random.uniform(*config.gain_db) / 20)), -1, 1)
+        if self._noises and random.random() < config.noise_probability:
+            path, seconds = self._noises[random.integers(len(self._noises))]
+            start = random.uniform(0, max(seconds - len(samples) / rate, 0))
+            noise = audio.read_span(path, start, start + len(samples) / rate)
+            noise_samples = audio.resample(noise.mono(), noise.rate, rate)
+            samples = augment.add_noise(samples, noise_samples, random.uniform(*config.noise_level))
+        return self.reader.extractor(samples, rate)
+
+    def _masked(self, raw: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        config, features = self.config, normalise(raw, self.normalisation)
+        if len(features):
+            augment.mask_stripes(features, 1, config.frequency_masks, config.frequency_mask_bins, random)
+            count = int(config.time_masks * len(features) / 100 + random.random())
+            augment.mask_stripes(features, 0, count, config.time_mask_frames, random)
+        return features

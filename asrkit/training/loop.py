@@ -1,0 +1,235 @@
+"""The training loop that every neural model shares."""
+
+import logging
+import math
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import torch
+
+from asrkit.core.errors import AsrkitError
+from asrkit.core.jobs import Jobs
+from asrkit.nn.devices import Device, keep_freed_memory
+from asrkit.scoring.scorer import Counts, Scorer
+from asrkit.training import reporting
+from asrkit.training.checkpoints import Checkpoints, EpochRecord, EpochTotals, Progress, Weights
+from asrkit.training.config import LoopConfig
+from asrkit.training.examples import Batch, Examples, bucketed
+from asrkit.training.optimisation import learning_rate, make_optimizer
+
+log = logging.getLogger(__name__)
+MOST_SKIPPED_IN_A_ROW = 25
+_STEPS_LOADED_AT_ONCE = 8
+
+
+class Task(Protocol):
+    """What a model family gives the loop."""
+
+    network: torch.nn.Module
+
+    def loss(self, batch: Batch) -> torch.Tensor:
+        """Summed over the batch."""
+
+    def evaluate(self, batch: Batch) -> tuple[float, list[list[str]]]:
+        """The summed loss, and the words that a quick search finds."""
+
+
+class Evaluation(NamedTuple):
+    loss: float
+    wer: float
+    cer: float
+
+
+class Trainer:
+    """Stopped at any moment, a new Trainer on the same `directory` goes on to the same weights on a CPU."""
+
+    def __init__(
+        self,
+        config: LoopConfig,
+        task: Task,
+        train: Examples,
+        dev: Examples,
+        scorer: Scorer,
+        directory: Path,
+        jobs: Jobs,
+    ) -> None:
+        self.config, self.task, self.train, self.dev, self.scorer, self.jobs = config, task, train, dev, scorer, jobs
+        keep_freed_memory()
+        self.device = Device(config.device, config.precision)
+        self.network = task.network.to(self.device.torch)
+        self.optimizer = make_optimizer(self.network, config)
+        self.loss_scaler = self.device.loss_scaler()
+        self.checkpoints = Checkpoints(directory)
+        self.progress = Progress()
+        self.steps_per_epoch = -(-len(train.batches(config.batch_size, 0)) // config.accumulate)
+        self._references = scorer.references(dev.reader.data.transcripts())
+
+    def run(self) -> Weights:
+        """Train, and return the weights that dev prefers."""
+        self._resume()
+        directory, history = self.checkpoints.directory, self.progress.history
+        board = reporting.TensorBoard(directory, len(history) + 1) if self.config.tensorboard else None
+        with reporting.progress_bar() as bar:
+            done = len(history) * self.steps_per_epoch + self.progress.epoch.steps
+            line = bar.add_task("training", total=self.config.epochs * self.steps_per_epoch, completed=done)
+            while len(history) < self.config.epochs and not self._out_of_patience():
+                for _ in self.train_epoch():
+                    bar.update(line, advance=1, description=f"epoch {len(history) + 1}/{self.config.epochs}")
+                self._close_epoch()
+                if board:
+                    board.add(history[-1])
+        reporting.write_metrics(directory, history)
+        reporting.draw_curve(directory, history)
+        return self._choose_weights()
+
+    def train_epoch(self) -> Iterator[None]:
+        """The rest of the present epoch, yielding after each step."""
+        config, totals, epoch = self.config, self.progress.epoch, len(self.progress.history)
+        batches = self.train.batches(config.batch_size, epoch)
+        steps = [batches[at : at + config.accumulate] for at in range(0, len(batches), config.accumulate)]
+        saved = last = time.monotonic()
+        self.network.train()
+        for loaded in self._loaded(steps[totals.steps :], epoch):
+            step = epoch * self.steps_per_epoch + totals.steps
+            torch.manual_seed(int(np.random.SeedSequence([config.seed, step]).generate_state(1)[0]))
+            for group in self.optimizer.param_groups:
+                group["lr"] = learning_rate(config, step, self.steps_per_epoch)
+            self._step(loaded, totals)
+            now = time.monotonic()
+            totals.steps, totals.seconds, last = totals.steps + 1, totals.seconds + now - last, now
+            if now - saved >= config.checkpoint_seconds:
+                self._save()
+                saved = now
+            yield
+
+    def evaluate(self) -> Evaluation:
+        self.network.eval()
+        hypotheses: dict[str, list[str]] = {}
+        loss = 0.0
+        for utterances in bucketed(self.dev.frames, 2 * self.config.batch_size):
+            with torch.inference_mode(), self.device.autocast():
+                batch_loss, words = self.task.evaluate(self.dev.load(utterances, 0).to(self.device.torch))
+            loss += batch_loss
+            hypotheses |= dict(zip(utterances, words))
+        filtered = self.scorer.hypotheses(hypotheses)
+        alignments = (self.scorer.align(self._references, filtered, metric).values() for metric in ("wer", "cer"))
+        wer, cer = (Counts.total([Counts.of(pairs) for pairs in found]).percent for found in alignments)
+        return Evaluation(loss / len(hypotheses), wer, cer)
+
+    def _loaded(self, steps: Sequence[Sequence[Sequence[str]]], epoch: int) -> Iterator[list[Batch]]:
+        def load(batches: Sequence[Sequence[str]]) -> list[Batch]:
+            return [self.train.load(utterances, epoch) for utterances in batches]
+
+        if self.device.name != "cpu":
+            yield from self.jobs.map(load, steps)
+            return
+        # Loading while the network runs would stall its threads, so the two take turns.
+        for at in range(0, len(steps), _STEPS_LOADED_AT_ONCE):
+            yield from list(self.jobs.map(load, steps[at : at + _STEPS_LOADED_AT_ONCE]))
+
+    def _step(self, batches: list[Batch], totals: EpochTotals) -> None:
+        utterances, loss = sum(len(batch.utterances) for batch in batches), 0.0
+        statistics = [buffer.clone() for buffer in self.network.buffers()]
+        self.optimizer.zero_grad()
+        for batch in batches:
+            with self.device.autocast():
+                batch_loss = self.task.loss(batch.to(self.device.torch))
+            self.loss_scaler.scale(batch_loss / utterances).backward()
+            loss += batch_loss.item()
+        self.loss_scaler.unscale_(self.optimizer)
+        norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), self.config.clip_norm).item()
+        if math.isfinite(loss) and math.isfinite(norm):
+            self.loss_scaler.step(self.optimizer)
+            totals.utterances, totals.loss = totals.utterances + utterances, totals.loss + loss
+            totals.clipped += norm > self.config.clip_norm
+            self.progress.skipped_in_a_row = 0
+        else:
+            for buffer, before in zip(self.network.buffers(), statistics):
+                buffer.copy_(before)  # or batch norm would keep the NaN
+            totals.skipped += 1
+            self.progress.skipped_in_a_row += 1
+            if self.progress.skipped_in_a_row >= MOST_SKIPPED_IN_A_ROW:
+                raise AsrkitError(
+                    f"Training has diverged: {MOST_SKIPPED_IN_A_ROW} losses or gradients in a row were not finite.",
+                    "Lower train.learning_rate, or set train.precision to float32.",
+                )
+        self.loss_scaler.update()
+
+    def _close_epoch(self) -> None:
+        totals, history, dev = self.progress.epoch, self.progress.history, self.evaluate()
+        train_loss = totals.loss / totals.utterances if totals.utterances else math.nan
+        rate = learning_rate(self.config, (len(history) + 1) * self.steps_per_epoch - 1, self.steps_per_epoch)
+        losses = [round(loss, 4) if math.isfinite(loss) else None for loss in (train_loss, dev.loss)]
+        counts = (totals.clipped, totals.skipped, round(totals.seconds, 2))
+        history.append(
+            EpochRecord(len(history) + 1, losses[0], losses[1], round(dev.wer, 2), round(dev.cer, 2), rate, *counts)
+        )
+        self.progress.epoch = EpochTotals()
+        self.checkpoints.save_epoch(len(history), self.network)
+        self._save()
+        self.checkpoints.keep_epochs({epoch for epochs in self._candidates() for epoch in epochs} | {len(history)})
+        reporting.write_metrics(self.checkpoints.directory, history)
+        minutes_left = (self.config.epochs - len(history)) * totals.seconds / 60
+        log.info(
+            "epoch %d/%d: loss %.2f, dev loss %.2f, WER %.2f, CER %.2f; %.1f min left%s",
+            *(len(history), self.config.epochs, train_loss, *dev, minutes_left),
+            f"; skipped {totals.skipped} steps that were not finite" if totals.skipped else "",
+        )
+
+    def _ranked(self) -> list[int]:
+        """Epochs, best on dev first."""
+
+        def badness(record: EpochRecord) -> tuple[float, float]:
+            loss = math.inf if record.dev_loss is None else record.dev_loss
+            return getattr(record, f"dev_{self.scorer.config.metric}"), loss
+
+        return [record.epoch for record in sorted(self.progress.history, key=badness)]
+
+    def _out_of_patience(self) -> bool:
+        history, patience = self.progress.history, self.config.patience
+        if not (patience and history and len(history) - self._ranked()[0] >= patience):
+            return False
+        log.info("Stopping early: dev has not improved for %d epochs", patience)
+        return True
+
+    def _candidates(self) -> list[list[int]]:
+        """The best few epochs, and the last few."""
+        count = self.config.average
+        return [sorted(self._ranked()[:count]), [record.epoch for record in self.progress.history[-count:]]]
+
+    def _choose_weights(self) -> Weights:
+        def badness(epochs: list[int]) -> tuple[float, float]:
+            self.network.load_state_dict(self.checkpoints.average(epochs))
+            dev = self.evaluate()
+            return getattr(dev, self.scorer.config.metric), dev.loss
+
+        single = self._ranked()[:1]
+        results = {tuple(epochs): badness(epochs) for epochs in (*self._candidates(), single)}
+        chosen = min(self._candidates(), key=lambda epochs: results[tuple(epochs)])
+        # The best of many epochs is partly lucky, so it must beat the averages in loss as well.
+        if all(own < other for own, other in zip(results[tuple(single)], results[tuple(chosen)])):
+            chosen = single
+        log.info("Dev prefers the weights of epoch %s", " + ".join(map(str, chosen)))
+        return self.checkpoints.average(chosen)
+
+    def _save(self) -> None:
+        self.progress.loss_scaler = self.loss_scaler.state_dict()
+        self.checkpoints.save(self.network, self.optimizer, self.progress)
+
+    def _resume(self) -> None:
+        saved = self.checkpoints.progress()
+        if saved is None:
+            return
+        if len(saved.history) > self.config.epochs:
+            raise AsrkitError(
+                f"{self.checkpoints.directory}: holds {len(saved.history)} epochs, more than train.epochs.",
+                "Train in another directory (in a recipe, with --tag), or delete this one to start again.",
+            )
+        self.progress = saved
+        self.checkpoints.restore(self.network, self.optimizer)
+        if saved.loss_scaler:
+            self.loss_scaler.load_state_dict(saved.loss_scaler)
+        log.info("Resuming after %d epochs and %d steps", len(saved.history), saved.epoch.steps)
