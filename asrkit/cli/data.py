@@ -64,11 +64,12 @@ def subset(arguments: tuple[str, ...], spk_list: Path | None, utt_list: Path | N
 @data.command()
 @click.argument("sources", nargs=-1, required=True, type=options.PATH)
 @options.paths("output")
-def combine(sources: tuple[Path, ...], output: Path) -> None:
+@click.option("--extra-files", default="", help="More tables by utterance to join, separated by spaces.")
+def combine(sources: tuple[Path, ...], output: Path, extra_files: str) -> None:
     """Join data directories."""
     from asrkit.steps import data
 
-    data.combine(sources, output)
+    data.combine(sources, output, extra_files.split())
 
 
 @data.command()

@@ -137,17 +137,15 @@ def pack(model: Path, output: Path) -> None:
 
 def _open(model: Path, config: Path | None = None, overrides: Overrides = (), **flags: Any) -> "StoredModel":
     """The model, with decode settings from `config`, then `overrides`, then `flags`."""
-    from asrkit.core.config import overridden, read_yaml
+    from asrkit.core.config import convert, overridden, read_yaml
     from asrkit.systems.store import StoredModel
 
     tree = overridden(read_yaml(config) if config else {}, overrides)
     if not config and (others := tree.keys() - {"decode"}):
         raise click.UsageError(f"--set {min(others)}: only decode settings can change after training.")
-    return (
-        StoredModel.open(model)
-        .with_decoding(tree.get("decode") or {}, config or "--set")
-        .with_decoding(flags, "options")
-    )
+    source = config or "--set"
+    settings = convert(tree.get("decode", {}), dict[str, Any], f"{source}: decode")
+    return StoredModel.open(model).with_decoding(settings, source).with_decoding(flags, "options")
 
 
 COMMANDS = (features, train, decode, align, transcribe, inspect, pack)

@@ -46,11 +46,11 @@ class DataDir:
     notes: dict[str, bytes] = field(default_factory=dict)
 
     @classmethod
-    def load(cls, path: Path) -> "DataDir":
-        """Read `path`, refusing tables that disagree with one another."""
+    def load(cls, path: Path, extra: Iterable[str] = ()) -> "DataDir":
+        """Read `path`, refusing tables that disagree with one another. `extra` names more, by utterance."""
         from asrkit.data.validation import raise_faults, table_faults
 
-        files = read_tables(path)
+        files = read_tables(path, extra)
         raise_faults(path, table_faults(files))
         return cls.from_files(path, files).resolved()
 
@@ -122,11 +122,11 @@ def utterance_source(names: Collection[str]) -> str:
     return next(name for name in ("utt2spk", "segments", "wav.scp", "feats.scp", "text") if name in names)
 
 
-def read_tables(path: Path) -> dict[str, TableFile]:
+def read_tables(path: Path, extra: Iterable[str] = ()) -> dict[str, TableFile]:
     if not path.is_dir():
         raise AsrkitError(f"{path}: no such data directory.", "In a recipe, stages 1 and 2 make them.")
     require_finished(path)
-    files = {name: TableFile(path / name) for name in (*TABLES, "spk2utt") if (path / name).is_file()}
+    files = {name: TableFile(path / name) for name in (*TABLES, "spk2utt", *extra) if (path / name).is_file()}
     if not files.keys() & {"wav.scp", "feats.scp", "text"}:
         raise AsrkitError(f"{path}: not a data directory: it has no wav.scp, feats.scp or text.")
     return files

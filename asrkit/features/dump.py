@@ -18,7 +18,7 @@ from asrkit.core.stamps import digest
 from asrkit.core.text import write_lines
 from asrkit.data import ark, audio
 from asrkit.data.clips import channel_of
-from asrkit.data.directory import FEATURES, DataDir, Span
+from asrkit.data.directory import FEATURES, DataDir
 from asrkit.data.selection import evenly
 from asrkit.data.tables import Table, TableFile, group_by_value
 from asrkit.data.validation import fix_remedy, span_problem
@@ -103,7 +103,7 @@ def _dump_chunk(
 
 def _read_recording(data: DataDir, utterances: list[str], archive: _Archive) -> list[tuple[str, np.ndarray, int]]:
     """The utterances of one recording, which is read once. Those that fail are noted in `archive`."""
-    spans: dict[str, Span] = {utterance: data.span(utterance) for utterance in utterances}
+    spans = {utterance: data.span(utterance) for utterance in utterances}
     recording = spans[utterances[0]].recording
     try:
         sound = audio.read_entry(data.tables["wav.scp"][recording])

@@ -91,8 +91,8 @@ def subset(source: Path, output: Path, rule: str, size: int = 0, listing: Path |
     _save(data.subset(chosen), output, [source])
 
 
-def combine(sources: Sequence[Path], output: Path) -> None:
-    parts = [DataDir.load(source) for source in sources]
+def combine(sources: Sequence[Path], output: Path, extra: Sequence[str] = ()) -> None:
+    parts = [DataDir.load(source, extra) for source in sources]
     combined = selection.combine(parts)
     if lost := sorted({name for part in parts for name in part.tables} - combined.tables.keys()):
         log.warning("Left out, since the directories do not all have them or disagree: %s", ", ".join(lost))

@@ -97,7 +97,18 @@ def test_subset_by_speaker(data):
 
 def test_split_then_combine(data):
     util("split_data.sh", data, 3)
-    util("combine_data.sh", data / "again", *(data / f"split3/{n}" for n in (3, 1, 2)))
+    for n in (1, 2, 3):
+        shutil.copy(data / f"split3/{n}/text", data / f"split3/{n}/notes")
+    util(
+        "combine_data.sh",
+        "--extra-files",
+        "notes",
+        "--skip-fix",
+        "true",
+        data / "again",
+        *(data / f"split3/{n}" for n in (3, 1, 2)),
+    )
+    assert table(data / "again/notes") == table(data / "text")
     for name in ("text", "wav.scp", "utt2spk"):
         assert (data / "again" / name).read_text() == (data / name).read_text()
     assert (
