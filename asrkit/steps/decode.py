@@ -67,6 +67,8 @@ def align(stored: StoredModel, data: Path, output: Path, jobs: Jobs) -> None:
             raise AsrkitError(f"{data}: no transcript fits its audio.", "Check that they belong together.")
         write_lines(staging / "ctm", _ctm(reader.data, {u: result.word_times for u, result in aligned.items()}))
         write_lines(staging / "phones.ctm", _ctm(reader.data, {u: result.token_times for u, result in aligned.items()}))
+        times = {u: " ".join(f"{word.start} {word.end}" for word in result.word_times) for u, result in aligned.items()}
+        write_table(staging / "word_times", times)
         write_lines(staging / "failed", failed)
     log.info("%s: aligned %d utterances", output, len(aligned))
     if failed:

@@ -2,13 +2,16 @@
 
 import logging
 from dataclasses import replace
+from pathlib import Path
 
 from asrkit.core.errors import AsrkitError, some
 from asrkit.core.stamps import Step, require_finished
 from asrkit.data.tables import TableFile
+from asrkit.steps.decode import align
 from asrkit.steps.features import at_rate_of, has_features, make_features
 from asrkit.systems.base import SystemConfig, Training
-from asrkit.systems.registry import system_named
+from asrkit.systems.registry import load_config, system_named
+from asrkit.systems.store import StoredModel
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +36,21 @@ def train(config: SystemConfig, training: Training) -> None:
     if not has_features(training.dev):
         make_features(at_rate_of(config.features, training.train), training.dev, work / "dev", training.jobs)
         training = replace(training, dev=work / "dev")
+    if config.alignments:
+        training = replace(training, word_times=_align_training_set(Path(config.alignments), training))
     system_named(config.system).train(config, training)
+
+
+def _align_training_set(config_path: Path, training: Training) -> Path:
+    """Train the model that `config_path` describes under `work/`, or reuse it, and align with it."""
+    config, work = load_config(config_path), training.model / "work/aligner"
+    if config.alignments:
+        raise AsrkitError(f"{config_path}: a source of alignments cannot itself need one.")
+    make_features(config.features, training.train, work / "train", training.jobs)
+    make_features(at_rate_of(config.features, work / "train"), training.dev, work / "dev", training.jobs)
+    train(config, replace(training, train=work / "train", dev=work / "dev", model=work / "model"))
+    align(StoredModel.open(work / "model"), work / "train", work / "alignment", training.jobs)
+    return work / "alignment/word_times"
 
 
 def _warn_of_overlap(training: Training) -> None:

@@ -24,6 +24,7 @@ class SystemConfig(Section, kw_only=True):
     """The sections that every family has. A family adds its own, among them `decode`."""
 
     system: str
+    alignments: str | None = None  # a config beside this one, whose model gives the training set's word times
     features: FeatureConfig = msgspec.field(default_factory=FeatureConfig)
     tokens: TokenConfig = msgspec.field(default_factory=TokenConfig)
     lm: LmConfig = msgspec.field(default_factory=LmConfig)
@@ -94,6 +95,7 @@ class Training:
     model: Path
     scorer: Scorer
     jobs: Jobs
+    word_times: Path | None = None  # of `train`, if the config names `alignments`
 
 
 class System(Protocol):

@@ -24,4 +24,6 @@ def parse_config(tree: dict[str, Any], source: object) -> SystemConfig:
 
 
 def load_config(path: Path, overrides: Sequence[str] = ()) -> SystemConfig:
-    return parse_config(overridden(read_yaml(path), overrides), f"{path} with --set" if overrides else path)
+    config = parse_config(overridden(read_yaml(path), overrides), f"{path} with --set" if overrides else path)
+    config.alignments = None if config.alignments in (None, "", "null") else str(path.parent / str(config.alignments))
+    return config

@@ -19,6 +19,7 @@ Precision = Literal["auto", "float32", "bfloat16", "float16"]
 class AugmentConfig(Section):
     """A pair is a range to draw from. All is off by default."""
 
+    splice_probability: Probability = 0.0  # of replacing an utterance by its speaker's words in a new order
     tempo: tuple[Speed, Speed] | None = None  # keeps the pitch
     speed: tuple[Speed, Speed] | None = None  # changes it
     gain_db: tuple[float, float] | None = None
@@ -36,7 +37,7 @@ class AugmentConfig(Section):
 
     @property
     def needs_audio(self) -> bool:
-        return bool(self.tempo or self.speed or self.gain_db or self.noise_dir)
+        return bool(self.splice_probability or self.tempo or self.speed or self.gain_db or self.noise_dir)
 
     def noise_files(self) -> list[str]:
         if not self.noise_dir:

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,26 +14,27 @@ from asrkit.data.clips import read_clip
 from asrkit.features import augment
 from asrkit.features.reader import FeatureReader
 from asrkit.training.config import AugmentConfig
+from asrkit.training.splicing import WordSplicer
 
 _LENGTH_JITTER = 0.1  # so that an utterance meets new neighbours in every epoch
 _LEAST_FRAMES = 32  # batch norm needs more than one frame after subsampling
 
 
 class Batch(NamedTuple):
-    utterances: Sequence[str]
+    transcripts: Sequence[Sequence[str]]
     features: torch.Tensor  # (batch, frames, dim), padded with zeros
     lengths: torch.Tensor  # (batch,)
 
     @classmethod
-    def of(cls, utterances: Sequence[str], matrices: Sequence[np.ndarray]) -> "Batch":
+    def of(cls, transcripts: Sequence[Sequence[str]], matrices: Sequence[np.ndarray]) -> "Batch":
         lengths = [len(matrix) for matrix in matrices]
         padded = np.zeros((len(matrices), max(*lengths, _LEAST_FRAMES), matrices[0].shape[1]), np.float32)
         for row, matrix in zip(padded, matrices):
             row[: len(matrix)] = matrix
-        return cls(utterances, torch.from_numpy(padded), torch.tensor(lengths))
+        return cls(transcripts, torch.from_numpy(padded), torch.tensor(lengths))
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch(self.utterances, self.features.to(device), self.lengths.to(device))
+        return Batch(self.transcripts, self.features.to(device), self.lengths.to(device))
 
 
 def normalise(features: np.ndarray, kind: str) -> np.ndarray:
@@ -57,9 +59,15 @@ class Examples:
     """Augmentation depends on the seed, the epoch and the utterance's id alone."""
 
     def __init__(
-        self, reader: FeatureReader, frames: dict[str, int], normalisation: str, config: AugmentConfig, seed: int
+        self,
+        reader: FeatureReader,
+        frames: dict[str, int],
+        normalisation: str,
+        config: AugmentConfig,
+        seed: int,
+        word_times: Path | None = None,
     ) -> None:
-        """`frames` lists the utterances to use, with their lengths."""
+        """`frames` lists the utterances to use, with their lengths. Splicing needs `word_times`."""
         self.reader, self.frames, self.normalisation, self.config, self.seed = (
             reader,
             frames,
@@ -68,9 +76,11 @@ class Examples:
             seed,
         )
         self._noises = [(path, audio.duration(path)) for path in config.noise_files()]
+        self.transcripts = reader.data.transcripts()
+        self._splicer = WordSplicer(reader.data, word_times, reader.extractor.rate) if word_times else None
         if config.needs_audio and "wav.scp" not in reader.data.tables:
             raise AsrkitError(
-                f"{reader.data.path}: has no wav.scp, which tempo, speed, gain and noise need.",
+                f"{reader.data.path}: has no wav.scp, which splicing, tempo, speed, gain and noise need.",
                 "Use augment.speed in place of features.speeds, or switch these off.",
             )
 
@@ -80,14 +90,19 @@ class Examples:
     def load(self, utterances: Sequence[str], epoch: int) -> Batch:
         randoms = [np.random.default_rng([self.seed, epoch, zlib.crc32(name.encode())]) for name in utterances]
         if self.config.needs_audio:
-            matrices = [self._from_audio(name, random) for name, random in zip(utterances, randoms)]
+            examples = [self._from_audio(name, random) for name, random in zip(utterances, randoms)]
         else:
-            matrices = self.reader.read(utterances)
-        return Batch.of(utterances, [self._masked(matrix, random) for matrix, random in zip(matrices, randoms)])
+            examples = [(self.transcripts[name], raw) for name, raw in zip(utterances, self.reader.read(utterances))]
+        matrices = [self._masked(raw, random) for (_, raw), random in zip(examples, randoms)]
+        return Batch.of([words for words, _ in examples], matrices)
 
-    def _from_audio(self, utterance: str, random: np.random.Generator) -> np.ndarray:
+    def _from_audio(self, utterance: str, random: np.random.Generator) -> tuple[list[str], np.ndarray]:
         config, rate = self.config, self.reader.extractor.rate
-        samples, own_rate = read_clip(self.reader.data, utterance)
+        splicer = self._splicer if random.random() < config.splice_probability else None
+        if splicer and (spliced := splicer.splice(utterance, random)):
+            (samples, words), own_rate = spliced, rate
+        else:
+            (samples, own_rate), words = read_clip(self.reader.data, utterance), self.transcripts[utterance]
         speed = random.uniform(*config.speed) if config.speed else 1
         samples = audio.resample(samples, round(own_rate * speed), rate)
         if config.tempo:
@@ -100,7 +115,7 @@ class Examples:
             noise = audio.read_span(path, start, start + len(samples) / rate)
             noise_samples = audio.resample(noise.mono(), noise.rate, rate)
             samples = augment.add_noise(samples, noise_samples, random.uniform(*config.noise_level))
-        return self.reader.extractor(samples, rate)
+        return words, self.reader.extractor(samples, rate)
 
     def _masked(self, raw: np.ndarray, random: np.random.Generator) -> np.ndarray:
         config, features = self.config, normalise(raw, self.normalisation)

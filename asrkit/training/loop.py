@@ -65,7 +65,7 @@ class Trainer:
         self.checkpoints = Checkpoints(directory)
         self.progress = Progress()
         self.steps_per_epoch = -(-len(train.batches(config.batch_size, 0)) // config.accumulate)
-        self._references = scorer.references(dev.reader.data.transcripts())
+        self._references = scorer.references(dev.transcripts)
 
     def run(self) -> Weights:
         """Train, and return the weights that dev prefers."""
@@ -131,7 +131,7 @@ class Trainer:
             yield from list(self.jobs.map(load, steps[at : at + _STEPS_LOADED_AT_ONCE]))
 
     def _step(self, batches: list[Batch], totals: EpochTotals) -> None:
-        utterances, loss = sum(len(batch.utterances) for batch in batches), 0.0
+        utterances, loss = sum(len(batch.lengths) for batch in batches), 0.0
         statistics = [buffer.clone() for buffer in self.network.buffers()]
         self.optimizer.zero_grad()
         for batch in batches:

@@ -12,7 +12,8 @@ from asrkit import Recognizer
 from asrkit.data import ark
 
 CLIP = AN4_SAMPLE / "wav/an4test_clstk/syn22/an1-syn22-b.wav"
-SMALL = ["--set=model.layers=1", "--set=model.hidden_size=96", "--set=train.batch_size=8"]
+SMALL = ["--set=model.layers=1", "--set=model.hidden_size=96", "--set=train.batch_size=4", "--set=train.average=3"]
+SMALL += ["--set=augment.time_masks=0", "--set=augment.frequency_masks=0"]
 OPTIONS = ["--corpus", "sample", "--model", "deepspeech", *SMALL]
 
 
@@ -82,6 +83,7 @@ def test_fine_tuning_with_other_tokens(recipe, tmp_path):
     data = shutil.copytree(recipe / "data/dev", recipe / "data/respelled")
     write_files(data, text=(data / "text").read_text().replace("E", "\u00c9"))
     config = ("conf/deepspeech.yaml", *SMALL, "--set=train.epochs=1", "--set=train.learning_rate=1e-9")
+    config += ("--set=alignments=null", "--set=augment.splice_probability=0")
     asrkit("lang", "dict", data, tmp_path / "dict")
     asrkit("lang", "build", *config, data, tmp_path / "dict", tmp_path / "lang", cwd=recipe)
     command = (
@@ -106,7 +108,7 @@ def test_fine_tuning_with_other_tokens(recipe, tmp_path):
     ("name", "settings"),
     [
         ("deepspeech", ["train.epochs=8", "train.batch_size=8", "tokens.type=bpe", "tokens.size=40"]),
-        ("deepspeech_large", ["train.epochs=1", "model.hidden_size=8", "train.max_seconds=0.55"]),
+        ("deepspeech_large", ["train.epochs=1", "model.hidden_size=8", "train.max_seconds=0.55", "tune.penalties=[0]"]),
     ],
 )
 def test_speech_commands(tmp_path, name, settings):

@@ -4,7 +4,8 @@
 
 The baseline is our own statement of that method, with the config's sizes and our batches: a sox process and
 a spectrum for each item, convolution masks built in a loop, and packed bidirectional `nn.LSTM` layers. It
-runs with and without loader processes, and the faster counts. Needs sox, and an idle machine.
+runs with and without loader processes, and the faster counts.
+Neither side splices words. Needs sox, and an idle machine.
 """
 
 import subprocess
@@ -35,14 +36,15 @@ class SoxItems(torch.utils.data.Dataset):
     def __init__(self, examples: Examples) -> None:
         self.examples = examples
 
-    def __getitem__(self, utterance: str) -> tuple[str, np.ndarray]:
+    def __getitem__(self, utterance: str) -> tuple[list[str], np.ndarray]:
         reader, config, effects = self.examples.reader, self.examples.config, []
         for effect, limits in (("speed", config.speed), ("tempo", config.tempo), ("gain", config.gain_db)):
             effects += [effect, f"{np.random.uniform(*limits):.3f}"] if limits else []
         with tempfile.NamedTemporaryFile(suffix=".wav") as file:
             subprocess.run(["sox", "-V0", reader.data.tables["wav.scp"][utterance], file.name, *effects], check=True)
             sound = audio.read_file(file.name)
-        return utterance, normalise(reader.extractor(sound.mono(), sound.rate), self.examples.normalisation)
+        features = normalise(reader.extractor(sound.mono(), sound.rate), self.examples.normalisation)
+        return self.examples.transcripts[utterance], features
 
 
 class PackedNetwork(nn.Module):
@@ -87,17 +89,17 @@ def baseline_epoch(config: DeepSpeechConfig, examples: Examples, task: CtcTask, 
         SoxItems(examples), batch_sampler=batches, num_workers=workers, collate_fn=lambda items: Batch.of(*zip(*items))
     )
     started = time.perf_counter()
-    for utterances, features, lengths in loader:
+    for transcripts, features, lengths in loader:
         optimizer.zero_grad()
         outputs, output_lengths = network(features, lengths)
-        ctc_loss(outputs, output_lengths, [task.labels[utterance] for utterance in utterances]).backward()
+        ctc_loss(outputs, output_lengths, [task.tokenizer.encode(words) for words in transcripts]).backward()
         nn.utils.clip_grad_norm_(network.parameters(), config.train.clip_norm)
         optimizer.step()
     return time.perf_counter() - started
 
 
 def main(config_path: Path, train: Path, lang: Path) -> None:
-    config = cast(DeepSpeechConfig, load_config(config_path, ["train.device=cpu"]))
+    config = cast(DeepSpeechConfig, load_config(config_path, ["train.device=cpu", "augment.splice_probability=0"]))
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         trainer = make_trainer(config, Training(train, train, lang, work, Scorer(), Jobs()), work, work)

@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from asrkit.core import config as yaml_config
+from asrkit.core.errors import AsrkitError
 from asrkit.core.stamps import Step, digest, digest_files, digest_metadata
 from asrkit.data.directory import SYNTHETIC, digest_data
 from asrkit.features.config import FeatureConfig
@@ -27,12 +28,15 @@ _REPORTS = "reports"  # in the weights' folder: what a person looks at, and reco
 
 def train(config: DeepSpeechConfig, training: Training) -> None:
     work, lang = training.model / "work", training.lang
+    if config.augment.splice_probability and not training.word_times:
+        raise AsrkitError("augment.splice_probability needs word times.", "Add a line such as 'alignments: gmm.yaml'.")
     initial = StoredModel.open(Path(config.train.init)) if config.train.init else None
     loop, augment = config.train.without_housekeeping(), replace(config.augment, noise_dir=None)
     run = digest(
         [digest_data(data) for data in (training.train, training.dev)],
         digest_files(lang / name for name in TOKEN_FILES),
         digest_metadata(config.augment.noise_files()),
+        digest_files([training.word_times] if training.word_times else []),
         initial and initial.manifest.files,
         training.scorer.digest(),
         (config.features, config.tokens.type, config.model, augment, replace(loop, epochs=1, patience=None)),
@@ -62,6 +66,7 @@ def train(config: DeepSpeechConfig, training: Training) -> None:
         resolved = replace(
             config,
             features=yaml_config.load(weights.directory / "features.yaml", FeatureConfig),
+            alignments=None,
             augment=augment,
             train=loop,
             decode=yaml_config.load(tuning.directory / "tuning.yaml", Tuning).applied_to(config.decode),

@@ -32,18 +32,17 @@ MOST_TOO_SHORT = 0.2  # the share of training utterances that may be too short f
 
 
 class CtcTask:
-    def __init__(self, network: DeepSpeech, tokenizer: Tokenizer, train: DataDir, dev: DataDir) -> None:
+    def __init__(self, network: DeepSpeech, tokenizer: Tokenizer) -> None:
         self.network: torch.nn.Module = network
         self.tokenizer = tokenizer
-        self.labels, self.dev_labels = (_encoded(data, tokenizer) for data in (train, dev))
 
     def loss(self, batch: Batch) -> torch.Tensor:
         log_posteriors, lengths = self.network(batch.features, batch.lengths)
-        return ctc_loss(log_posteriors, lengths, [self.labels[utterance] for utterance in batch.utterances])
+        return ctc_loss(log_posteriors, lengths, [self.tokenizer.encode(words) for words in batch.transcripts])
 
     def evaluate(self, batch: Batch) -> tuple[float, list[list[str]]]:
         log_posteriors, lengths = self.network(batch.features, batch.lengths)
-        loss = ctc_loss(log_posteriors, lengths, [self.dev_labels[utterance] for utterance in batch.utterances])
+        loss = ctc_loss(log_posteriors, lengths, [self.tokenizer.encode(words) for words in batch.transcripts])
         matrices = log_posteriors.transpose(0, 1).cpu().numpy()
         paths = (greedy(matrix[:length])[0] for matrix, length in zip(matrices, lengths.tolist()))
         return loss.item(), [self.tokenizer.decode(tokens) for tokens in paths]
@@ -55,9 +54,12 @@ def make_trainer(config: DeepSpeechConfig, training: Training, checkpoints: Path
     tokenizer = Tokenizer.load(training.lang, config.tokens.type)
     torch.manual_seed(config.train.seed)
     network = DeepSpeech(config.model, train.extractor.dim, len(tokenizer.tokens))
-    task = CtcTask(network, tokenizer, train.data, dev.data)
-    usable = _usable(train, task.labels, network, config.train, reports)
-    train_examples = Examples(train, usable, config.model.normalisation, config.augment, config.train.seed)
+    for data in (train.data, dev.data):
+        _warn_of_unknown_tokens(data, tokenizer)
+    task, usable = CtcTask(network, tokenizer), _usable(train, tokenizer, network, config.train, reports)
+    train_examples = Examples(
+        train, usable, config.model.normalisation, config.augment, config.train.seed, training.word_times
+    )
     dev_examples = Examples(dev, dev.frame_counts(), config.model.normalisation, AugmentConfig(), 0)
     return Trainer(config.train, task, train_examples, dev_examples, training.scorer, checkpoints, training.jobs)
 
@@ -85,25 +87,23 @@ def fit(
         shutil.copyfile(checkpoints / name, reports / name)
 
 
-def _encoded(data: DataDir, tokenizer: Tokenizer) -> dict[str, list[int]]:
-    transcripts = data.transcripts()
-    unknown = Counter(piece for words in transcripts.values() for piece in tokenizer.unknown_pieces(words))
+def _warn_of_unknown_tokens(data: DataDir, tokenizer: Tokenizer) -> None:
+    unknown = Counter(piece for words in data.transcripts().values() for piece in tokenizer.unknown_pieces(words))
     if unknown:
         listed = some([f"'{piece}' ({count})" for piece, count in unknown.most_common()], 20)
         log.warning(
             "%s: %d tokens are not in the token list, and count as <unk>: %s", data.path, unknown.total(), listed
         )
-    return {utterance: tokenizer.encode(words) for utterance, words in transcripts.items()}
 
 
 def _usable(
-    reader: FeatureReader, labels: dict[str, list[int]], network: DeepSpeech, config: LoopConfig, reports: Path
+    reader: FeatureReader, tokenizer: Tokenizer, network: DeepSpeech, config: LoopConfig, reports: Path
 ) -> dict[str, int]:
     """The lengths of the utterances to train on. The others are counted, and listed in `reports`."""
-    frames = reader.frame_counts()
+    frames, transcripts = reader.frame_counts(), reader.data.transcripts()
     outputs = dict(zip(frames, network.output_lengths(torch.tensor(list(frames.values()))).tolist()))
     seconds = {utterance: count * reader.extractor.frame_seconds for utterance, count in frames.items()}
-    too_short = [u for u in frames if outputs[u] < max(min_ctc_frames(labels[u]), 1)]
+    too_short = [u for u in frames if outputs[u] < max(min_ctc_frames(tokenizer.encode(transcripts[u])), 1)]
     left_out = {
         "too short for their labels": too_short,
         "shorter than train.min_seconds": [u for u in frames if seconds[u] < config.min_seconds],

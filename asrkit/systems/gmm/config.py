@@ -73,6 +73,8 @@ class GmmConfig(SystemConfig, kw_only=True):
     decode: DecodeConfig = field(default_factory=DecodeConfig)
 
     def __post_init__(self) -> None:
+        if self.alignments:
+            raise ValueError("a GMM starts flat, and takes no alignments")
         if self.tune.rung and self.tune.rung not in self.rungs:
             raise ValueError("tune.rung is above train.last_rung")
 

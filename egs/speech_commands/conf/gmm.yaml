@@ -6,6 +6,6 @@ lm:
   type: isolated  # one word or nothing
 model:
   states: 4  # single words are spoken slowly
-  fmllr_least_frames: 30
+  fmllr_least_frames: 150  # a few clips; adapting to a lone one costs more than it gives
 train:
   gaussians: 3000
