@@ -25,7 +25,7 @@ class Section(msgspec.Struct, forbid_unknown_fields=True):
 def parse_yaml(text: str, source: object) -> Any:
     # Scalars stay strings until the schema types them: otherwise `yes` is a boolean and `3e-4` is not a float.
     try:
-        return yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        return _with_nulls(yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)))
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{source}:{mark.line + 1}" if mark else source
@@ -73,6 +73,12 @@ def load(path: Traversable, schema: type[T]) -> T:
 def to_yaml(section: Any) -> str:
     plain = msgspec.json.decode(msgspec.json.encode(section))
     return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, default_flow_style=None)
+
+
+def _with_nulls(tree: Any) -> Any:
+    if isinstance(tree, dict):
+        return {key: _with_nulls(value) for key, value in tree.items()}
+    return None if tree == "null" else tree
 
 
 def _keys(schema: Any, prefix: str = "") -> list[str]:

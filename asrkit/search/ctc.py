@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asrkit.core.jit import kernel
+from asrkit.core.jit import inner_kernel, kernel
 from asrkit.search.word_lm import NOWHERE, ROOT, WordLm
 
 _PREFIX = np.dtype(
@@ -32,6 +32,7 @@ class PrefixBeam(NamedTuple):
     word_bonus: float = 0.0
     unknown_cost: float = np.inf  # added to the LM's cost of a word outside the lexicon; infinite forbids them
     width: float = 25.0  # prefixes further than this below the best are dropped
+    token_width: float = 25.0  # tokens further than this below a frame's best extend no prefix
 
 
 def greedy(log_posteriors: np.ndarray) -> tuple[list[int], float]:
@@ -72,7 +73,7 @@ def _search(frames: np.ndarray, lm: WordLm, beam: PrefixBeam) -> tuple[np.ndarra
         best = _stay(prefixes[:alive], frame, candidates, scores, slots, in_beam, time)
         size, likely_count, top = alive, 0, frame.max()
         for token in range(1, tokens):
-            if frame[token] > top - beam.width:
+            if frame[token] > top - beam.token_width:
                 likely[likely_count] = token
                 likely_count += 1
         for index in range(alive):
@@ -118,7 +119,7 @@ def _search(frames: np.ndarray, lm: WordLm, beam: PrefixBeam) -> tuple[np.ndarra
     return final_scores, final_entries, history
 
 
-@kernel
+@inner_kernel
 def _stay(
     prefixes: np.ndarray,
     frame: np.ndarray,
@@ -130,7 +131,8 @@ def _stay(
 ) -> float:
     """Carry each prefix into `candidates`, with the paths that reach it from its parent. Returns the best score."""
     mask = np.uint64(len(slots) - 1)
-    slots[:] = -1
+    for index in range(len(slots)):
+        slots[index] = -1
     for index in range(len(prefixes)):
         slot = prefixes[index].hash & mask
         while slots[slot] >= 0:
@@ -154,7 +156,7 @@ def _stay(
     return best
 
 
-@kernel
+@inner_kernel
 def _spell(lm: WordLm, beam: PrefixBeam, prefixes: np.ndarray, index: int, token: int) -> None:
     """Move a prefix's place in the lexicon and language model on by one token."""
     prefix = prefixes[index]
@@ -169,7 +171,7 @@ def _spell(lm: WordLm, beam: PrefixBeam, prefixes: np.ndarray, index: int, token
     prefix.guess = beam.word_bonus + _weighted(beam, cost)
 
 
-@kernel
+@inner_kernel
 def _end_word(lm: WordLm, beam: PrefixBeam, prefixes: np.ndarray, index: int) -> None:
     prefix = prefixes[index]
     if prefix.node != ROOT:
@@ -179,7 +181,7 @@ def _end_word(lm: WordLm, beam: PrefixBeam, prefixes: np.ndarray, index: int) ->
         prefix.state, prefix.node, prefix.guess = state, ROOT, 0.0
 
 
-@kernel
+@inner_kernel
 def _follow(lm: WordLm, state: int, word: int) -> tuple[int, float]:
     """The state after `word`, and its cost, backing off only where the n-gram is absent."""
     cost = 0.0
@@ -199,7 +201,7 @@ def _weighted(beam: PrefixBeam, cost: float) -> float:
     return -beam.lm_weight * cost if cost < np.inf else -np.inf
 
 
-@kernel
+@inner_kernel
 def _find(ordered: np.ndarray, first: int, end: int, value: int) -> int:
     low, high = np.int64(first), np.int64(end)
     while low < high:

@@ -19,7 +19,9 @@ class CtcDecodeConfig(Section):
     lm_weight: NonNegative | None = None  # alpha; by default as tuned on dev
     penalty: float | None = None  # beta, added to the score for each word; by default as tuned on dev
     beam: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 64  # prefixes; the WFST search keeps 100 states for each
-    width: Positive = 25.0  # how far below the best a hypothesis may fall
+    width: Positive = 10.0  # how far below the best a prefix may fall
+    wfst_width: Positive = 25.0  # the same for the WFST search, whose paths are not summed
+    token_width: Positive = 5.0  # how far below a frame's best a token may be, to extend a prefix
     lexicon: bool = True  # whether the beam search may spell only the language model's words
     unknown_cost: NonNegative = 10.0  # without the lexicon, what any other word costs beyond the LM's <unk>
     least_dynamic_range_db: NonNegative = 2.0  # a clip whose level varies less is steady noise or silence

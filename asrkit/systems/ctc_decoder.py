@@ -81,9 +81,11 @@ class CtcDecoder:
         if config.search == "wfst":
             return self._search_graph(log_posteriors, config, max(config.lm_weight, 0.01), config.penalty, nbest)
         unknown_cost = np.inf if config.lexicon else config.unknown_cost
-        beam = ctc.PrefixBeam(config.beam, config.lm_weight, config.penalty, unknown_cost, config.width)
+        beam = ctc.PrefixBeam(
+            config.beam, config.lm_weight, config.penalty, unknown_cost, config.width, config.token_width
+        )
         # Every prefix may end in the middle of a word. A wider beam finds one that does not.
-        wider = beam._replace(size=8 * beam.size, width=8 * beam.width)
+        wider = beam._replace(size=8 * beam.size, width=8 * beam.width, token_width=8 * beam.token_width)
         searches = (ctc.prefix_beam_search(log_posteriors, self.word_lm, attempt, nbest) for attempt in (beam, wider))
         return next(filter(None, searches), [([], float(log_posteriors[:, 0].sum()))])
 
@@ -119,7 +121,7 @@ class CtcDecoder:
         # The search weighs acoustics against the graph, so everything is divided by the LM weight.
         lattice_width = _LATTICE_WIDTH / lm_weight if nbest > 1 else 0
         active = _STATES_A_PREFIX * config.beam
-        beam = search.Beam(1 / lm_weight, config.width / lm_weight, active, lattice_width, -bonus / lm_weight)
+        beam = search.Beam(1 / lm_weight, config.wfst_width / lm_weight, active, lattice_width, -bonus / lm_weight)
         paths = lattice.nbest(search.decode(self._graph, log_posteriors, beam), nbest)
         return [
             (self.tokenizer.encode([self.language.words[n] for n in words]), -cost * lm_weight) for words, cost in paths

@@ -25,5 +25,5 @@ def parse_config(tree: dict[str, Any], source: object) -> SystemConfig:
 
 def load_config(path: Path, overrides: Sequence[str] = ()) -> SystemConfig:
     config = parse_config(overridden(read_yaml(path), overrides), f"{path} with --set" if overrides else path)
-    config.alignments = None if config.alignments in (None, "", "null") else str(path.parent / str(config.alignments))
+    config.alignments = str(path.parent / config.alignments) if config.alignments else None
     return config

@@ -71,7 +71,7 @@ class StoredModel:
     def with_decoding(self, settings: Mapping[str, Any], source: object) -> "StoredModel":
         """With `settings` in the config's `decode` section; those that are None stay as they are."""
         tree = msgspec.to_builtins(self.config)
-        tree["decode"] |= {key: value for key, value in settings.items() if value not in (None, "null")}
+        tree["decode"] |= {key: value for key, value in settings.items() if value is not None}
         return replace(self, config=parse_config(tree, source))
 
     def digest(self) -> str:

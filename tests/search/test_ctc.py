@@ -55,7 +55,9 @@ def test_prefix_search_equals_enumeration(kind, lexicon, seed):
         + language_score(model, decoder.tokenizer.decode(tokens), 2 if lexicon is False else math.inf)
         for tokens, paths in enumerate_paths(matrix).items()
     }
-    config = CtcDecodeConfig("beam", ALPHA, BETA, beam=10_000, width=500, lexicon=lexicon, unknown_cost=2)
+    config = CtcDecodeConfig(
+        "beam", ALPHA, BETA, beam=10_000, width=500, token_width=500, lexicon=lexicon, unknown_cost=2
+    )
     found = decoder.search(matrix, config, 20)
     assert [score for _, score in found] == pytest.approx(sorted(scores.values(), reverse=True)[:20], abs=1e-3)
     assert [score for _, score in found] == pytest.approx([scores[tuple(tokens)] for tokens, _ in found], abs=1e-3)
@@ -71,7 +73,7 @@ def test_wfst_search_equals_enumeration(kind, seed):
         spelled = decoder.tokenizer.encode(words)
         if list(tokens) == spelled or (words and list(tokens) == [*spelled, decoder.tokenizer.space]):
             scores[tuple(spelled)] = max(scores[tuple(spelled)], max(paths) + language_score(model, words, math.inf))
-    found = decoder.search(matrix, CtcDecodeConfig("wfst", ALPHA, BETA, width=500), 5)
+    found = decoder.search(matrix, CtcDecodeConfig("wfst", ALPHA, BETA, wfst_width=500), 5)
     assert len(found) >= 3
     assert [s for _, s in found] == pytest.approx(sorted(scores.values(), reverse=True)[: len(found)], abs=0.01)
     assert [s for _, s in found] == pytest.approx([scores[tuple(tokens)] for tokens, _ in found], abs=0.01)

@@ -34,7 +34,7 @@ def ours(decoder: CtcDecoder, settings: Any, arpa: Path) -> Search:
 
 
 def pyctcdecode(decoder: CtcDecoder, settings: Any, arpa: Path) -> Search:
-    """With its default pruning, which is tighter than ours."""
+    """Its default pruning thresholds are ours too."""
     from pyctcdecode import build_ctcdecoder
 
     names = {"<blank>": "", "<space>": " ", "<unk>": "?", "<sos/eos>": "$"}
