@@ -37,7 +37,9 @@ def score(reference: Path, decode: Path, scorer: Scorer) -> Summary | None:
     if step.is_current():
         summary = Summary.load(step.directory)
     else:
-        summary, alignments = _score(read_transcripts(text), sources, scorer, synthetic)
+        if not (transcripts := read_transcripts(text)):
+            raise AsrkitError(f"{text}: is empty, so there is nothing to score against.")
+        summary, alignments = _score(transcripts, sources, scorer, synthetic)
         if decode.is_dir() and os.access(decode, os.W_OK):
             with step.writing() as staging:
                 write_report(staging, summary, alignments, read_table(speakers) if speakers.is_file() else {})

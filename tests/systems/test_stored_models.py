@@ -1,0 +1,18 @@
+"""Models that users stored must go on opening. Never remake these files: add one for each new format version.
+
+They are small models of the synthetic AN4 sample.
+"""
+
+from pathlib import Path
+
+import pytest
+from helpers import AN4_SAMPLE
+
+from asrkit import Recognizer
+
+
+@pytest.mark.parametrize("name", ["gmm_v1.zip", "deepspeech_v1.zip"])
+def test_a_stored_model_recognises(name):
+    line = (AN4_SAMPLE / "etc/an4_train.transcription").read_text().splitlines()[0]
+    recognizer = Recognizer.load(Path(__file__).with_name("stored") / name)
+    assert recognizer(AN4_SAMPLE / "wav/an4_clstk/syn00/an1-syn00-b.wav").words == line.split()[1:-2]
