@@ -4,11 +4,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from asrkit.core.errors import AsrkitError
+    from asrkit.lang.tokens import TokenIDConverter
     from asrkit.recognizer import Recognizer
 
 __version__ = "0.1.0"
-__all__ = ["AsrkitError", "Recognizer"]
-_HOMES = {"AsrkitError": "asrkit.core.errors", "Recognizer": "asrkit.recognizer"}
+__all__ = ["AsrkitError", "Recognizer", "TokenIDConverter"]
+_HOMES = {
+    "AsrkitError": "asrkit.core.errors",
+    "Recognizer": "asrkit.recognizer",
+    "TokenIDConverter": "asrkit.lang.tokens",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,67 +1,174 @@
 """The Python interface to a trained model."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
+import msgspec
 import numpy as np
 
+from asrkit.core.arrays import shapes_of
+from asrkit.core.config import convert
 from asrkit.core.errors import AsrkitError
 from asrkit.core.jobs import single_threaded_blas
 from asrkit.data import audio as sound
 from asrkit.features.extractor import Extractor
 from asrkit.systems.base import Hypothesis, Posteriors
+from asrkit.systems.opening import open_model
 from asrkit.systems.store import StoredModel
+from asrkit.training.config import AugmentConfig
 
 AudioInput = str | os.PathLike[str] | bytes | np.ndarray | tuple[np.ndarray, int]
+_CLIPS_AT_ONCE = 256
+_NEEDS_LOADING = {"device", "gpus", "precision"}
 
 
 @dataclass
 class Result(Hypothesis):
-    """The best hypothesis, and all of them."""
+    """The best hypothesis, and all of them. The rest is filled in if `details` are asked for."""
 
     nbest: list[Hypothesis] = field(default_factory=list)
+    samples: np.ndarray | None = None  # one channel, at the model's rate
+    features: np.ndarray | None = None  # (frames, dim), not normalised
+    encoder_output: np.ndarray | None = None  # (the model's frames, size)
+    ctc_posteriors: np.ndarray | None = None  # (the model's frames, tokens) probabilities
+    attention: dict[str, np.ndarray] = field(default_factory=dict)  # (heads, queries, keys) by layer
 
 
 class Recognizer:
-    """Recognises clips one at a time. One instance may serve many threads."""
+    """One instance may serve many threads.
+
+    Audio is a path, a file's bytes, samples with `sample_rate`, or a pair of samples and rate.
+    """
 
     def __init__(self, stored: StoredModel, lang: Path | None = None) -> None:
-        self.config = stored.config
-        self.synthetic = stored.manifest.synthetic
-        self._model = stored.load(lang)
-        search = self._model.describe_search()
-        self.meta = {
-            "acoustic_model": {"name": str(stored.path), "description": stored.manifest.description},
-            "language_model": {"name": str(lang or stored.path) if search["lm"] else None},
-            "decoder": search,
-        }
-        self._extractor = Extractor(self.config.features)
+        self._stored, self._lang, self._model = stored, lang, stored.load(lang)
+        self._extractor = Extractor(stored.config.features)
+        self.synthetic, self.sample_rate = stored.manifest.synthetic, self._extractor.rate
 
     @classmethod
     def load(
         cls, model: str | os.PathLike[str], lang: str | os.PathLike[str] | None = None, **decode: Any
     ) -> "Recognizer":
-        """Open a model directory or zip. Keywords such as `lm_weight=12` change its `decode` settings."""
-        stored = StoredModel.open(Path(model)).with_decoding(decode, "Recognizer.load")
+        """Open a model directory or zip, ours or ESPnet's. Keywords such as `lm_weight=12` are `decode` settings."""
+        stored = open_model(Path(model)).with_decoding(_settings(decode), "Recognizer.load")
         return cls(stored, Path(lang) if lang else None)
 
-    def __call__(self, audio: AudioInput, sample_rate: int | None = None, nbest: int = 1) -> Result:
-        """`audio` is a path, a file's bytes, samples with `sample_rate`, or a pair of samples and rate."""
+    @overload
+    def __call__(
+        self, audio: AudioInput, sample_rate: int | None = None, nbest: int = 1, details: bool = False
+    ) -> Result: ...
+
+    @overload
+    def __call__(
+        self, audio: list[Any], sample_rate: int | None = None, nbest: int = 1, details: bool = False
+    ) -> list[Result]: ...
+
+    def __call__(self, audio: Any, sample_rate: int | None = None, nbest: int = 1, details: bool = False) -> Any:
+        """A result, or for a list of clips a list of results. Each clip counts as a speaker of its own."""
         if nbest < 1:
             raise AsrkitError(f"nbest must be at least 1, not {nbest}.")
-        with single_threaded_blas():
-            [hypotheses] = self._model.recognise([[self._features(audio, sample_rate)]], nbest)
-        return Result(**vars(hypotheses[0]), nbest=hypotheses)
+        if not isinstance(audio, list) or (audio and isinstance(audio[0], float)):
+            return self._recognise([audio], sample_rate, nbest, details)[0]
+        parts = (audio[at : at + _CLIPS_AT_ONCE] for at in range(0, len(audio), _CLIPS_AT_ONCE))
+        return [result for part in parts for result in self._recognise(part, sample_rate, nbest, details)]
+
+    @property
+    def config(self) -> Any:
+        return self._stored.config
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        stored, search = self._stored, self._model.describe_search()
+        return {
+            "acoustic_model": {"name": str(stored.path), "description": stored.manifest.description},
+            "language_model": {"name": str(self._lang or stored.path) if search["lm"] else None},
+            "decoder": search,
+        }
+
+    def configure(self, **decode: Any) -> None:
+        """Change `decode` settings for later calls."""
+        stored = self._stored.with_decoding(_settings(decode), "Recognizer.configure")
+        if decode.keys() & _NEEDS_LOADING:
+            self._model = stored.load(self._lang)
+        self._stored, self._model.config = stored, stored.config
+
+    @property
+    def beam_size(self) -> float:
+        return self.config.decode.beam
+
+    @beam_size.setter
+    def beam_size(self, size: float) -> None:
+        self.configure(beam=size)
+
+    @property
+    def ctc_weight(self) -> float | None:
+        """None for a family that does not weigh CTC against a decoder."""
+        return getattr(self.config, "ctc_weight", None)
+
+    @ctc_weight.setter
+    def ctc_weight(self, weight: float) -> None:
+        self.configure(ctc_weight=weight)
+
+    def frontend(self, audio: AudioInput, sample_rate: int | None = None, normalize: bool = True) -> np.ndarray:
+        """The model's features, (frames, dim)."""
+        features = self._extractor(self._samples(audio, sample_rate), self.sample_rate)
+        return self._model.normalise(features) if normalize else features
+
+    def specaug(self, features: np.ndarray, seed: int | None = None, **augment: Any) -> np.ndarray:
+        """A warped and masked copy of what `frontend` gave. Keywords are `augment` settings.
+
+        They default to those of the model's training, or if that had no masks, to usual ones.
+        """
+        from asrkit.training.spec_augment import spec_augment
+
+        if np.ndim(features) != 2:
+            raise AsrkitError("specaug takes features of shape (frames, dim).", "Get them from frontend(audio).")
+        own = getattr(self.config, "augment", AugmentConfig())
+        if not (own.frequency_masks or own.time_masks):
+            own = AugmentConfig(
+                frequency_masks=2, frequency_mask_bins=features.shape[1] // 4, time_masks=2, time_warp=5
+            )
+        settings = convert(msgspec.to_builtins(own) | augment, AugmentConfig, "specaug")
+        return spec_augment(np.array(features, np.float32), settings, np.random.default_rng(seed))
 
     def posteriors(self, audio: AudioInput, sample_rate: int | None = None) -> Posteriors | None:
-        """The network's log-posteriors; None for a GMM."""
-        return self._model.posteriors([[self._features(audio, sample_rate)]])
+        """The network's log-posteriors; None for a model that has none."""
+        return self._model.posteriors([[self.frontend(audio, sample_rate, normalize=False)]])
 
-    def _features(self, audio: AudioInput, sample_rate: int | None) -> np.ndarray:
+    def layers(self) -> dict[str, dict[str, tuple[int, ...]]]:
+        """The names and shapes of the stored arrays, by module."""
+        modules: dict[str, dict[str, tuple[int, ...]]] = {}
+        for file in self._stored.manifest.files:
+            if (stem := file.removesuffix(".safetensors")) != file:
+                for name, shape in shapes_of(self._stored.read(file)).items():
+                    module, _, rest = (name if stem == "weights" else f"{stem}.{name}").partition(".")
+                    modules.setdefault(module, {})[rest] = shape
+        return modules
+
+    def _recognise(self, clips: Sequence[Any], rate: int | None, nbest: int, details: bool) -> list[Result]:
+        with single_threaded_blas():
+            samples = [self._samples(clip, rate) for clip in clips]
+            features = [self._extractor(own, self.sample_rate) for own in samples]
+            found = self._model.recognise([[own] for own in features], nbest)
+        results = [Result(**vars(hypotheses[0]), nbest=hypotheses) for hypotheses in found]
+        for result, own_samples, own_features in zip(results, samples, features) if details else ():
+            result.samples, result.features = own_samples, own_features
+            result.encoder_output, result.attention = self._model.internals(own_features, result)
+            if posteriors := self._model.posteriors([[own_features]]):
+                result.ctc_posteriors = np.exp(posteriors.matrices[0])
+        return results
+
+    def _samples(self, audio: AudioInput, sample_rate: int | None) -> np.ndarray:
         clip = _read(audio, sample_rate)
-        return self._extractor(clip.mono(), clip.rate)
+        return sound.resample(clip.mono(), clip.rate, self.sample_rate)
+
+
+def _settings(decode: dict[str, Any]) -> dict[str, Any]:
+    """The beam goes by ESPnet's name too, as on the command line."""
+    return {"beam" if key == "beam_size" else key: value for key, value in decode.items()}
 
 
 def _read(audio: AudioInput, sample_rate: int | None) -> sound.Audio:
@@ -70,6 +177,8 @@ def _read(audio: AudioInput, sample_rate: int | None) -> sound.Audio:
     if isinstance(audio, bytes | bytearray):
         return sound.decode(bytes(audio), "the audio bytes")
     if isinstance(audio, tuple):
+        if len(audio) != 2 or np.ndim(audio[1]) or isinstance(audio[1], str | bytes | os.PathLike):
+            raise AsrkitError("A tuple must be samples and their rate.", "Give several clips as a list.")
         return sound.from_samples(*audio)
     if sample_rate is None:
         raise AsrkitError("Samples need their rate.", "Call recognizer(samples, sample_rate).")

@@ -62,6 +62,7 @@ def train(
 @options.paths("model", "data", "output")
 @options.decoding
 @click.option("--config", type=options.FILE, help="Take the decode settings from this config.")
+@click.option("--key-file", type=options.FILE, help="Decode only the utterances whose ids begin this file's lines.")
 @click.option("--save-posteriors", is_flag=True, help="Also write a network's log-posteriors to posteriors.ark.")
 @click.option("--skip-scoring", is_flag=True, help="Do not score, though DATA has text.")
 def decode(
@@ -71,6 +72,7 @@ def decode(
     lang: Path | None,
     nbest: int,
     nj: int,
+    key_file: Path | None,
     save_posteriors: bool,
     skip_scoring: bool,
     **settings: Any,
@@ -78,9 +80,10 @@ def decode(
     """Decode a data directory, and score it if it has text."""
     from asrkit.core.jobs import Jobs
     from asrkit.scoring.scorer import Scorer
-    from asrkit.steps.decode import decode
+    from asrkit.steps.decode import decode, listed_part
 
     stored = _open(model, **settings)
+    data = listed_part(data, key_file, output) if key_file else data
     decode(stored, data, output, Jobs(nj), nbest, lang, save_posteriors)
     if not skip_scoring:
         print_score(data, output, Scorer(stored.config.scoring), brief=True)
@@ -121,7 +124,7 @@ def transcribe(
 @click.argument("audio", type=options.FILE)
 @click.option("--plot", type=options.PATH, required=True, help="The picture to write: .png, .svg or .pdf.")
 def inspect(model: Path, audio: Path, plot: Path) -> None:
-    """Draw a clip's waveform, spectrogram and posteriors."""
+    """Draw a clip's waveform, spectrogram, posteriors and attention."""
     from asrkit.recognizer import Recognizer
     from asrkit.steps import inspect
 
@@ -135,17 +138,28 @@ def pack(model: Path, output: Path) -> None:
     click.echo(f"Packed {output}" if _open(model).pack(output) else f"{output} is up to date", err=True)
 
 
-def _open(model: Path, config: Path | None = None, overrides: Overrides = (), **flags: Any) -> "StoredModel":
+def _open(
+    model: Path,
+    config: Path | None = None,
+    overrides: Overrides = (),
+    ngpu: int | None = None,
+    token_type: str | None = None,
+    bpemodel: Path | None = None,
+    **flags: Any,
+) -> "StoredModel":
     """The model, with decode settings from `config`, then `overrides`, then `flags`."""
     from asrkit.core.config import convert, overridden, read_yaml
-    from asrkit.systems.store import StoredModel
+    from asrkit.systems.opening import open_model, with_tokens
 
     tree = overridden(read_yaml(config) if config else {}, overrides)
     if not config and (others := tree.keys() - {"decode"}):
         raise click.UsageError(f"--set {min(others)}: only decode settings can change after training.")
     source = config or "--set"
     settings = convert(tree.get("decode", {}), dict[str, Any], f"{source}: decode")
-    return StoredModel.open(model).with_decoding(settings, source).with_decoding(flags, "options")
+    if ngpu is not None:
+        flags |= {"device": "cuda", "gpus": ngpu} if ngpu else {"device": "cpu"}
+    stored = with_tokens(open_model(model), token_type, bpemodel)
+    return stored.with_decoding(settings, source).with_decoding(flags, "options")
 
 
 COMMANDS = (features, train, decode, align, transcribe, inspect, pack)

@@ -16,10 +16,15 @@ Count = Annotated[int, msgspec.Meta(ge=1)]
 Whole = Annotated[int, msgspec.Meta(ge=0)]
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 NonNegative = Annotated[float, msgspec.Meta(ge=0)]
+Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
 class Section(msgspec.Struct, forbid_unknown_fields=True):
-    """A part of a config. A `ValueError` from `__post_init__` reaches the user with the key's path."""
+    """A part of a config. A `ValueError` from `__post_init__` reaches the user with the key's path.
+
+    Stamps hash sections. A key that is added to one defaults to `msgspec.UNSET`, which is left out of the hash, so
+    that users' features, checkpoints and models stay current.
+    """
 
 
 def parse_yaml(text: str, source: object) -> Any:

@@ -31,6 +31,23 @@ def mask_stripes(features: np.ndarray, axis: int, count: int, widest: int, rando
         features.swapaxes(0, axis)[start : start + width] = 0
 
 
+def warp_time(features: np.ndarray, most: int, random: np.random.Generator) -> np.ndarray:
+    """SpecAugment: move one moment by up to `most` frames, stretching one side and squeezing the other."""
+    last = len(features) - 1
+    if last <= 2 * most + 1:
+        return features
+    centre = int(random.integers(most + 1, last - most))
+    moved = centre + int(random.integers(-most, most + 1))
+    return at_times(features, np.interp(np.arange(last + 1), (0, moved, last), (0, centre, last)))
+
+
+def at_times(features: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Frames at fractional `times`, by linear interpolation."""
+    before = times.astype(np.intp)
+    share = (times - before).astype(np.float32)[:, None]
+    return features[before] * (1 - share) + features[np.minimum(before + 1, len(features) - 1)] * share
+
+
 @kernel
 def _overlap_add(padded: np.ndarray, length: int, factor: float, hop: int, overlap: int, search: int) -> np.ndarray:
     output = np.zeros(length + hop, np.float32)

@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from asrkit.core.config import Count, NonNegative, Positive, Section
 
@@ -10,7 +11,7 @@ Speed = Annotated[float, msgspec.Meta(ge=0.5, le=2)]
 
 
 class FeatureConfig(Section):
-    type: Literal["mfcc", "fbank", "spectrogram"] = "mfcc"
+    type: Literal["mfcc", "fbank", "spectrogram", "logmel"] = "mfcc"
     sample_rate: Annotated[int, msgspec.Meta(ge=1000)] | None = None  # by default the training set's commonest
     frame_length_ms: Annotated[float, msgspec.Meta(ge=2, le=1000)] = 25.0
     frame_shift_ms: Annotated[float, msgspec.Meta(ge=1, le=1000)] = 10.0
@@ -23,10 +24,15 @@ class FeatureConfig(Section):
     num_ceps: Count = 13
     cepstral_lifter: Positive = 22.0
     speeds: Annotated[tuple[Speed, ...], msgspec.Meta(min_length=1)] = (1.0,)  # of the training set
+    # logmel alone
+    fft_size: Annotated[int, msgspec.Meta(ge=2, le=1 << 16)] | UnsetType = UNSET  # by default the next power of two
+    mel_scale: Literal["slaney", "htk"] | UnsetType = UNSET  # by default slaney
 
     def __post_init__(self) -> None:
         if self.type == "mfcc" and self.num_ceps > self.num_mel_bins:
             raise ValueError("num_ceps cannot exceed num_mel_bins")
+        if self.type != "logmel" and (self.fft_size or self.mel_scale):
+            raise ValueError("fft_size and mel_scale are for the type logmel")
         if len(set(self.speeds)) < len(self.speeds):
             raise ValueError("speeds must differ from one another")
 
@@ -35,6 +41,12 @@ class FeatureConfig(Section):
 
     def unperturbed(self) -> "FeatureConfig":
         return msgspec.structs.replace(self, speeds=(1.0,))
+
+
+class NormalisationConfig(Section):
+    over: Literal["corpus", "utterance"] = "corpus"
+    means: bool = True
+    variances: bool = True
 
 
 class FeatureRecord(Section):

@@ -8,9 +8,11 @@ import numpy as np
 from asrkit.core.errors import AsrkitError
 from asrkit.data.audio import resample
 from asrkit.features.config import FeatureConfig
+from asrkit.features.mel import kaldi_filters, slaney_filters
 
 _INT16_SCALE = 32768.0  # Kaldi's features are of samples on this scale
 _FLOOR = np.finfo(np.float32).eps
+_LOG_MEL_FLOOR = np.float32(1e-10)
 _BLOCK_FRAMES = 256  # small enough to stay in the processor's cache
 _LEVEL_FRAMES = 10  # over which loudness is averaged to tell steady sound from speech
 _WINDOWS = {
@@ -25,33 +27,41 @@ _WINDOWS = {
 class Extractor:
     """Turns samples into (frames, dim) float32. Only whole frames count, as in Kaldi.
 
-    The spectrogram is DeepSpeech 2's log(1 + |STFT|), with no dither, pre-emphasis or padding.
+    The spectrogram is DeepSpeech 2's log(1 + |STFT|), with no dither, pre-emphasis or padding. `logmel` is
+    ESPnet's: no dither or pre-emphasis, a periodic window, and frames centred by mirroring the ends.
     """
 
     def __init__(self, config: FeatureConfig) -> None:
         assert config.sample_rate is not None
         self.config = config
         self.rate = config.sample_rate
-        self.length = int(self.rate * config.frame_length_ms / 1000)
-        self.shift = int(self.rate * config.frame_shift_ms / 1000)
+        whole = round if config.type == "logmel" else int
+        self.length = whole(self.rate * config.frame_length_ms / 1000)
+        self.shift = whole(self.rate * config.frame_shift_ms / 1000)
         self.frame_seconds = self.shift / self.rate
+        self._fft_size = config.fft_size or 1 << (self.length - 1).bit_length()
+        self.dim = config.num_ceps if config.type == "mfcc" else config.num_mel_bins
         window = _WINDOWS[config.window](self.length)
         if config.type == "spectrogram":
-            self._fft_size = self.length
-            self.dim = self.length // 2 + 1
+            self._fft_size, self.dim = self.length, self.length // 2 + 1
+        elif config.type == "logmel":
+            if (spare := self._fft_size - self.length) < 0:
+                raise AsrkitError(f"features.fft_size: {self._fft_size} is less than a frame's {self.length} samples.")
+            window = np.pad(_WINDOWS[config.window](self.length + 1)[:-1], (spare // 2, spare - spare // 2))
+            self.length, self._filters = self._fft_size, slaney_filters(config, self._fft_size)
         else:
-            self._fft_size = 1 << (self.length - 1).bit_length()
-            self._filters = mel_filters(config, self._fft_size)
+            self._filters = kaldi_filters(config, self._fft_size)
             self._dct = liftered_dct(config) if config.type == "mfcc" else None
-            self.dim = config.num_ceps if config.type == "mfcc" else config.num_mel_bins
             window = window * _INT16_SCALE
         # numpy's FFT stays in float32, five times as fast, only if asked to scale; the window undoes that.
         self._window = (window * self._fft_size).astype(np.float32)
 
     def __call__(self, samples: np.ndarray, rate: float) -> np.ndarray:
         samples = np.ascontiguousarray(resample(samples, rate, self.rate))
+        if self.config.type == "logmel" and len(samples) > self.length // 2:
+            samples = np.pad(samples, self.length // 2, "reflect")
         count = max(0, 1 + (len(samples) - self.length) // self.shift)
-        compute = self._spectrogram if self.config.type == "spectrogram" else self._mel
+        compute = {"spectrogram": self._spectrogram, "logmel": self._log_mel}.get(self.config.type, self._mel)
         features = np.empty((count, self.dim), np.float32)
         for first in range(0, count, _BLOCK_FRAMES):
             start = first * self.shift
@@ -63,7 +73,7 @@ class Extractor:
         """Each frame's mean level over frequency in dB, from an arbitrary zero."""
         if self.config.type == "mfcc":
             return features[:, 0] * (10 / np.log(10) / np.sqrt(self.config.num_mel_bins))
-        if self.config.type == "fbank":
+        if self.config.type in ("fbank", "logmel"):
             return features.mean(axis=1) * (10 / np.log(10))
         return 20 * np.log10(np.expm1(features).mean(axis=1) + _FLOOR)
 
@@ -103,31 +113,17 @@ class Extractor:
         if self._window[0]:
             centred[:, 0] = frames[:, 0] * (1 - config.preemphasis) - offsets
         np.multiply(centred, self._window, out=padded[:, : self.length])
-
-        squares = np.fft.rfft(padded, norm="forward").view(np.float32).ravel()
-        squares *= squares
-        power = (squares[::2] + squares[1::2]).reshape(len(frames), -1)
-        energies = np.log(np.maximum(power @ self._filters, _FLOOR))
+        energies = self._log_energies(padded, _FLOOR)
         return energies if self._dct is None else energies @ self._dct
 
+    def _log_mel(self, samples: np.ndarray) -> np.ndarray:
+        return self._log_energies(self._frames(samples) * self._window, _LOG_MEL_FLOOR)
 
-def mel_filters(config: FeatureConfig, fft_size: int) -> np.ndarray:
-    """(fft_size // 2 + 1, bins): triangles evenly spaced on the mel scale."""
-
-    def mel(hertz: np.ndarray | float) -> np.ndarray:
-        return 1127 * np.log1p(hertz / 700)
-
-    assert config.sample_rate is not None
-    nyquist = config.sample_rate / 2
-    high = config.high_freq if config.high_freq > 0 else nyquist + config.high_freq
-    if not config.low_freq < high <= nyquist:
-        raise AsrkitError(
-            f"features: the band from {config.low_freq:g} to {high:g} Hz does not fit audio at {2 * nyquist:g} Hz.",
-            "Correct features.low_freq and features.high_freq.",
-        )
-    edges = np.linspace(mel(config.low_freq), mel(high), config.num_mel_bins + 2)
-    distances = np.abs(mel(np.linspace(0, nyquist, fft_size // 2 + 1))[:, None] - edges[1:-1])
-    return np.maximum(0, 1 - distances / (edges[1] - edges[0])).astype(np.float32)
+    def _log_energies(self, windowed: np.ndarray, floor: np.float32) -> np.ndarray:
+        squares = np.fft.rfft(windowed, norm="forward").view(np.float32).ravel()
+        squares *= squares
+        power = (squares[::2] + squares[1::2]).reshape(len(windowed), -1)
+        return np.log(np.maximum(power @ self._filters, floor))
 
 
 def liftered_dct(config: FeatureConfig) -> np.ndarray:

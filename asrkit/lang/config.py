@@ -6,6 +6,8 @@ import msgspec
 
 from asrkit.core.config import Count, Section
 
+LM_TEXT = "lm_text.txt"  # in a lang directory that was given more text than the transcripts
+
 
 class TokenConfig(Section):
     type: Literal["phone", "char", "word", "bpe", "unigram"] = "phone"  # the last two are SentencePiece's

@@ -7,13 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from asrkit.nn.config import Convolution, DeepSpeechNetwork
-
-_CELLS = {"lstm": nn.LSTM, "gru": nn.GRU, "rnn": nn.RNN}
-
-
-def frame_mask(lengths: Tensor, frames: int) -> Tensor:
-    """(batch, frames): true on an utterance's own frames."""
-    return torch.arange(frames, device=lengths.device) < lengths[:, None]
+from asrkit.nn.padding import CELLS, Reversal, frame_mask
 
 
 class MaskedConvolution(nn.Module):
@@ -35,24 +29,15 @@ class MaskedConvolution(nn.Module):
 
 
 class Recurrent(nn.Module):
-    """The backward direction runs forward on reversed utterances, so that padding always comes last.
-
-    Packing the batch would do the same, but leaves the fused CPU kernels unused.
-    """
-
     def __init__(self, inputs: int, config: DeepSpeechNetwork, first: bool) -> None:
         super().__init__()
         self.norm = None if first else nn.BatchNorm1d(inputs)
         self.dropout = nn.Dropout(config.dropout)
-        self.forwards = _CELLS[config.cell](inputs, config.hidden_size)
-        self.backwards = _CELLS[config.cell](inputs, config.hidden_size) if config.bidirectional else None
+        self.forwards = CELLS[config.cell](inputs, config.hidden_size)
+        self.backwards = CELLS[config.cell](inputs, config.hidden_size) if config.bidirectional else None
 
-    def forward(self, frames: Tensor, reversal: Tensor) -> Tensor:
-        """(frames, batch, size) in and out. `reversal` orders the first two axes, flattened, back to front."""
-
-        def reverse(values: Tensor) -> Tensor:
-            return values.flatten(0, 1).index_select(0, reversal).view_as(values)
-
+    def forward(self, frames: Tensor, reverse: Reversal) -> Tensor:
+        """(frames, batch, size) in and out. The two directions are summed."""
         if self.norm:
             frames = self.norm(frames.flatten(0, 1)).view_as(frames)
         frames = self.dropout(frames)
@@ -80,7 +65,10 @@ class DeepSpeech(nn.Module):
         channels = [1, *(convolution.channels for convolution in config.convolutions)]
         self._front = [MaskedConvolution(*arguments) for arguments in zip(channels, config.convolutions)]
         self.convolutions = nn.ModuleList(self._front)
-        size, hidden = channels[-1] * int(self._output_size(torch.tensor(bins), axis=0)), config.hidden_size
+        size, hidden = (
+            channels[-1] * int(self._output_size(torch.tensor(bins, device="cpu"), axis=0)),
+            config.hidden_size,
+        )
         self.layers = nn.ModuleList(Recurrent(hidden if n else size, config, n == 0) for n in range(config.layers))
         self.lookahead = None if config.bidirectional else Lookahead(hidden, config.lookahead)
         self.norm = nn.BatchNorm1d(hidden)
@@ -92,20 +80,20 @@ class DeepSpeech(nn.Module):
 
     def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """Zero-padded (batch, frames, bins) to log-posteriors (fewer frames, batch, tokens), and their lengths."""
+        frames, lengths = self.encode(features, lengths)
+        logits = self.output(self.dropout(self.norm(frames.flatten(0, 1))))
+        return logits.unflatten(0, frames.shape[:2]).float().log_softmax(dim=2), lengths
+
+    def encode(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """What the output layer sees, (fewer frames, batch, size)."""
         images = features.transpose(1, 2)[:, None].contiguous(memory_format=torch.channels_last)
         for convolution in self._front:
             images, lengths = convolution(images, lengths)
         frames = images.permute(3, 0, 2, 1).flatten(2).contiguous()
-        count, batch, _ = frames.shape
-        mask, times = frame_mask(lengths, count), torch.arange(count, device=lengths.device)
-        sources = torch.where(mask, lengths[:, None] - 1 - times, times).T
-        reversal = (sources * batch + torch.arange(batch, device=lengths.device)).flatten()
+        reverse = Reversal(lengths, len(frames))
         for layer in self.layers:
-            frames = layer(frames, reversal)
-        if self.lookahead:
-            frames = self.lookahead(frames, mask)
-        logits = self.output(self.dropout(self.norm(frames.flatten(0, 1))))
-        return logits.view(count, batch, -1).float().log_softmax(dim=2), lengths
+            frames = layer(frames, reverse)
+        return self.lookahead(frames, frame_mask(lengths, len(frames))) if self.lookahead else frames, lengths
 
     def _output_size(self, size: Tensor, axis: int) -> Tensor:
         for convolution in self._front:

@@ -3,15 +3,17 @@
 import ctypes
 import platform
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
 from asrkit.core.errors import AsrkitError
 
+Network = TypeVar("Network", bound=torch.nn.Module)
+
 
 class Device:
-    def __init__(self, name: str = "auto", precision: str = "auto") -> None:
+    def __init__(self, name: str = "auto", precision: str = "auto", index: int | None = None) -> None:
         """By default the fastest device, with half precision on a GPU."""
         present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
         if name == "auto":
@@ -21,10 +23,26 @@ class Device:
         if precision == "auto":
             wide_range = name == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
             precision = "bfloat16" if wide_range else "float16" if name == "cuda" else "float32"
-        self.name, self.torch, self.dtype = name, torch.device(name), getattr(torch, precision)
+        self.name, self.torch, self.dtype = (
+            name,
+            torch.device(name if index is None else f"{name}:{index}"),
+            getattr(torch, precision),
+        )
+        self.stored_dtype = torch.promote_types(self.dtype, torch.float32)  # half precision is only for computing
+
+    @classmethod
+    def several(cls, name: str, precision: str, count: int) -> list["Device"]:
+        if count == 1:
+            return [cls(name, precision)]
+        if count > (present := torch.cuda.device_count() if name in ("auto", "cuda") else 0):
+            raise AsrkitError(f"{count} GPUs are asked for, but {present} can be used.", "Lower --ngpu.")
+        return [cls("cuda", precision, index) for index in range(count)]
+
+    def place(self, network: Network) -> Network:
+        return network.to(self.torch, self.stored_dtype)
 
     def autocast(self) -> AbstractContextManager[Any]:
-        mixed = self.dtype != torch.float32
+        mixed = self.dtype != self.stored_dtype
         return torch.autocast(self.name, self.dtype if mixed else None, enabled=mixed)
 
     def loss_scaler(self) -> torch.amp.GradScaler:

@@ -1,4 +1,4 @@
-"""Choosing a language model weight and a word penalty by their errors on dev."""
+"""Choosing decode settings, such as the language model's weight, by their errors on dev."""
 
 from collections.abc import Mapping, Sequence
 from itertools import product
@@ -6,31 +6,45 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from asrkit.core.config import Section, to_yaml
 from asrkit.core.text import write_lines
 from asrkit.scoring.scorer import Scorer, Transcripts
 
+_NAMES = {
+    "lm_weight": "LM weight",
+    "penalty": "penalty",
+    "ctc_weight": "CTC weight",
+    "maskctc_threshold_probability": "threshold",
+}
 
-class Tuning(Section):
-    lm_weight: float
-    penalty: float
+
+class Tuning(Section, kw_only=True):
+    lm_weight: float | UnsetType = UNSET
+    penalty: float | UnsetType = UNSET
+    ctc_weight: float | UnsetType = UNSET
+    maskctc_threshold_probability: float | UnsetType = UNSET
     errors: int
     result: str
 
     def __str__(self) -> str:
-        return f"{self.result} with LM weight {self.lm_weight:g}, penalty {self.penalty:g}"
+        return f"{self.result} with " + ", ".join(f"{_NAMES[key]} {value:g}" for key, value in self._chosen().items())
 
     def applied_to(self, decode: Any) -> Any:
-        """A decode section with these weights wherever it states none."""
-        unset = [name for name in ("lm_weight", "penalty") if getattr(decode, name) is None]
-        return msgspec.structs.replace(decode, **{name: getattr(self, name) for name in unset})
+        """A decode section with these settings wherever it states none."""
+        unset = {key: value for key, value in self._chosen().items() if getattr(decode, key) is None}
+        return msgspec.structs.replace(decode, **unset)
+
+    def _chosen(self) -> dict[str, float]:
+        return {key: getattr(self, key) for key in _NAMES if getattr(self, key) is not UNSET}
 
 
 class Grid:
-    def __init__(self, lm_weights: Sequence[float], penalties: Sequence[float]) -> None:
-        self.lm_weights, self.penalties = sorted(lm_weights), sorted(penalties)
-        self.points = list(product(self.lm_weights, self.penalties))
+    def __init__(self, **axes: Sequence[float]) -> None:
+        """Each keyword is a decode setting, with the values to try."""
+        self._shape = tuple(map(len, axes.values()))
+        self.points = [dict(zip(axes, values)) for values in product(*map(sorted, axes.values()))]
 
     def choose(
         self, references: Transcripts, hypotheses: Mapping[str, Sequence[Sequence[str]]], scorer: Scorer, stem: Path
@@ -40,11 +54,9 @@ class Grid:
         counts = scorer.count_each(references, candidates)
         best = self._steadiest([count.errors for count in counts])
         lines = [count.line(scorer.config.metric) for count in counts]
-        rows = (
-            f"{line} lm_weight={weight:g} penalty={penalty:g}" for line, (weight, penalty) in zip(lines, self.points)
-        )
-        write_lines(stem.with_suffix(".sweep"), rows)
-        tuning = Tuning(*self.points[best], counts[best].errors, lines[best])
+        settings = (" ".join(f"{key}={value:g}" for key, value in point.items()) for point in self.points)
+        write_lines(stem.with_suffix(".sweep"), map("{} {}".format, lines, settings))
+        tuning = Tuning(**self.points[best], errors=counts[best].errors, result=lines[best])
         stem.with_suffix(".yaml").write_text(to_yaml(tuning))
         return tuning
 
@@ -52,9 +64,9 @@ class Grid:
         """The point with the fewest errors after smoothing: on a small dev set, a lone dip is luck."""
         import numpy as np
 
-        shape = (len(self.lm_weights), len(self.penalties))
-        padded = np.pad(np.reshape(errors, shape), 1, mode="edge")
-        rows = padded[:-2] + 2 * padded[1:-1] + padded[2:]
-        smoothed = rows[:, :-2] + 2 * rows[:, 1:-1] + rows[:, 2:]
-        off_centre = sum(np.abs(axis - size // 2) for axis, size in zip(np.indices(shape), shape))
+        smoothed = np.reshape(errors, self._shape)
+        for axis, size in enumerate(self._shape):
+            before, after = (smoothed.take(np.arange(size) + step, axis, mode="clip") for step in (-1, 1))
+            smoothed = before + 2 * smoothed + after
+        off_centre = sum(np.abs(axis - size // 2) for axis, size in zip(np.indices(self._shape), self._shape))
         return int(np.lexsort((np.ravel(off_centre), smoothed.ravel()))[0])

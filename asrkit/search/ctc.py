@@ -58,6 +58,33 @@ def prefix_beam_search(
     return found
 
 
+def sentence_starts(shape: tuple[int, ...]) -> np.ndarray:
+    """Places in the lexicon and language model, for `spell`."""
+    return np.zeros(shape, _PREFIX)
+
+
+def spell(lm: WordLm, unknown_cost: float, places: np.ndarray, tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The places after `tokens`, and the log-probability gained on the way. The last token ends the sentence."""
+    places = np.broadcast_to(places, tokens.shape).flatten()
+    gains = _spell_each(lm, PrefixBeam(1, 1.0, 0.0, float(unknown_cost)), places, tokens.flatten())
+    return places.reshape(tokens.shape), gains.reshape(tokens.shape)
+
+
+@kernel
+def _spell_each(lm: WordLm, beam: PrefixBeam, places: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+    gains = np.empty(len(places))
+    for index, token in enumerate(tokens):
+        place = places[index]
+        place.language = -place.guess
+        if token == len(lm.starts_word) - 1:
+            _end_word(lm, beam, places, index)
+            place.guess = _weighted(beam, _follow(lm, place.state, lm.end_word)[1])
+        else:
+            _spell(lm, beam, places, index, np.int32(token))
+        gains[index] = place.language + place.guess
+    return gains
+
+
 @kernel
 def _search(frames: np.ndarray, lm: WordLm, beam: PrefixBeam) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     count, tokens = frames.shape

@@ -12,8 +12,9 @@ from asrkit.core.stamps import Step, digest_files, discard
 from asrkit.core.text import write_lines
 from asrkit.data import paths
 from asrkit.data.directory import SYNTHETIC, DataDir, digest_data
-from asrkit.data.tables import table_lines, write_table
+from asrkit.data.tables import TableFile, table_lines, write_table
 from asrkit.lang.lexicon import DICT_FILES
+from asrkit.steps.data import subset
 from asrkit.steps.features import reading_features
 from asrkit.systems.base import Hypothesis, Model, Timed
 from asrkit.systems.store import StoredModel
@@ -50,6 +51,16 @@ def decode(
             write_lines(staging / SYNTHETIC, ["The model or the data is of synthetic speech."])
         discard(output / "scoring")
     log.info("%s: decoded %d utterances", output, len(results))
+
+
+def listed_part(data: Path, key_file: Path, output: Path) -> Path:
+    """A data directory under the decode directory `output`, of the utterances that `key_file` lists."""
+    Step(output, "decode").owned_files()
+    keys, known = TableFile(key_file), DataDir.load(data).speakers
+    if unknown := [key for key in keys.rows if key not in known]:
+        raise AsrkitError(f"{keys.where(unknown[0])}: {data} has no utterance {some(unknown)}.")
+    subset(data, output / "data", "utt-list", listing=key_file)
+    return output / "data"
 
 
 def align(stored: StoredModel, data: Path, output: Path, jobs: Jobs) -> None:

@@ -9,7 +9,7 @@ from asrkit.core.stamps import Step, digest_files
 from asrkit.core.text import read_lines, words_of, write_lines
 from asrkit.data.directory import DataDir
 from asrkit.lang import estimation, ngram
-from asrkit.lang.config import LmConfig, TokenConfig
+from asrkit.lang.config import LM_TEXT, LmConfig, TokenConfig
 from asrkit.lang.lexicon import DICT_FILES, RESERVED_WORDS, Lexicon, matching_case, read_pronunciations
 from asrkit.lang.tokens import train_tokens
 
@@ -52,7 +52,7 @@ def make_lang(
         [arpa] if arpa else [],
         [lm_text] if lm_text else [],
     ]
-    step = Step(output, "lang", tokens, lm, [digest_files(files) for files in sources])
+    step = Step(output, "lang", tokens, lm, [digest_files(files) for files in sources], version=2 if lm_text else 1)
     if step.is_current():
         log.info("%s is up to date", output)
         return
@@ -61,7 +61,8 @@ def make_lang(
     lexicon = Lexicon.load(dictionary, tokens.oov).in_case_of(counts)
     unknown = lexicon.unknown_words(sentences)
     _report_unknown(unknown, counts.total(), train, dictionary, output)
-    model = _language_model(lm, lexicon, sentences, arpa, lm_text)
+    more = _in_case_of(lexicon, read_sentences(lm_text)) if lm_text else []
+    model = _language_model(lm, lexicon, sentences + more, arpa)
     tokenizer = train_tokens(tokens, sentences, lexicon)
     with step.writing() as staging:
         lexicon.save(staging)
@@ -69,6 +70,8 @@ def make_lang(
             write_lines(staging / name, (f"{symbol} {index}" for index, symbol in enumerate(symbols)))
         tokenizer.save(staging)
         write_lines(staging / "oovs.txt", (f"{word} {count}" for word, count in unknown.most_common()))
+        if more:
+            write_lines(staging / LM_TEXT, map(" ".join, more))
         ngram.write_arpa(staging / "lm.arpa", model)
     sizes = (len(lexicon.pronunciations), len(tokenizer.tokens), len(model.log_probs))
     log.info("%s: %d words, %d tokens, %d n-grams", output, *sizes)
@@ -94,14 +97,17 @@ def _transcripts(data: Path) -> Sentences:
     return [transcripts[utterance] for utterance in sorted(transcripts)]
 
 
-def _language_model(
-    config: LmConfig, lexicon: Lexicon, sentences: Sentences, arpa: Path | None, lm_text: Path | None
-) -> ngram.NgramModel:
+def _in_case_of(lexicon: Lexicon, sentences: Sentences) -> Sentences:
+    wanted = dict.fromkeys(lexicon.pronunciations.keys() - {lexicon.oov}, 1)
+    respell = matching_case({word for sentence in sentences for word in sentence}, wanted)
+    return [[respell(word) for word in sentence] for sentence in sentences]
+
+
+def _language_model(config: LmConfig, lexicon: Lexicon, sentences: Sentences, arpa: Path | None) -> ngram.NgramModel:
     vocabulary = lexicon.pronunciations.keys() - {lexicon.oov}
-    wanted = dict.fromkeys(vocabulary, 1)
     if arpa:
         model = ngram.read_arpa(arpa)
-        model = model.respelled(matching_case(model.vocabulary, wanted))
+        model = model.respelled(matching_case(model.vocabulary, dict.fromkeys(vocabulary, 1)))
         special = {*RESERVED_WORDS, lexicon.oov, ngram.UNKNOWN, ngram.UNKNOWN.upper()}
         if vocabulary.isdisjoint(model.vocabulary):
             raise AsrkitError(f"{arpa}: has no word in common with the lexicon.")
@@ -112,10 +118,6 @@ def _language_model(
             if words:
                 log.info("Never recognised, being in %s but not in %s: %s", place, other, some(sorted(words)))
         return model
-    if lm_text:
-        more = read_sentences(lm_text)
-        respell = matching_case({word for sentence in more for word in sentence}, wanted)
-        sentences = sentences + [[respell(word) for word in sentence] for sentence in more]
     if config.type == "isolated":
         return estimation.isolated_words(sentences, vocabulary)
     # A word such as !SIL is there to be written in transcripts, not to be recognised.

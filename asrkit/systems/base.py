@@ -1,6 +1,6 @@
 """All that commands, recipes and `Recognizer` know of a model family."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -64,11 +64,22 @@ class Posteriors(NamedTuple):
     frame_seconds: float
 
 
+class Internals(NamedTuple):
+    encoder_output: "np.ndarray | None"  # (frames, size)
+    attention: dict[str, "np.ndarray"]  # (heads, queries, keys) by layer
+
+
 class Model(Protocol):
     """A batch is a list of speakers, and a speaker a list of (frames, dim) feature matrices.
 
     Results come one an utterance, in order.
     """
+
+    config: Any  # its `decode` section is read at every call, except for the device and precision
+
+    @property
+    def normalise(self) -> Callable[["np.ndarray"], "np.ndarray"]:
+        """What the model does first to a lone utterance's features."""
 
     def recognise(self, batch: Sequence[Sequence["np.ndarray"]], nbest: int) -> list[list[Hypothesis]]:
         """Between one and `nbest` hypotheses an utterance, best first."""
@@ -80,6 +91,9 @@ class Model(Protocol):
 
     def posteriors(self, batch: Sequence[Sequence["np.ndarray"]]) -> Posteriors | None:
         """None if the family has none."""
+
+    def internals(self, features: "np.ndarray", hypothesis: Hypothesis) -> Internals:
+        """Of one utterance, while the model reads out `hypothesis`."""
 
     def describe_search(self) -> dict[str, Any]:
         """Its `type`, whether it has an `lm`, and the LM weight and word penalty as `alpha` and `beta`."""

@@ -9,7 +9,7 @@ from asrkit.core.config import convert, overridden, read_yaml
 from asrkit.core.errors import AsrkitError, nearest
 from asrkit.systems.base import System, SystemConfig
 
-SYSTEMS = {"gmm": "asrkit.systems.gmm", "deepspeech": "asrkit.systems.deepspeech"}
+SYSTEMS = {name: f"asrkit.systems.{name}" for name in ("gmm", "deepspeech", "attention")}
 
 
 def system_named(name: str, source: object = "config") -> System:

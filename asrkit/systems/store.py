@@ -3,8 +3,8 @@
 import hashlib
 import zipfile
 import zlib
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ FORMAT_VERSION = 1
 MOST_ZIP_BYTES = 8 << 30  # unpacked
 _MOST_MANIFEST_BYTES = 1 << 20
 _ZIP_COMMENT = b"asrkit model"
-_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError)
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError)
 
 
 class Manifest(Section):
@@ -35,9 +35,8 @@ class Manifest(Section):
 
 def write_manifest(directory: Path, config: SystemConfig, description: str, synthetic: bool) -> None:
     """Make a model of all the files in `directory`."""
-    files = {name: hashlib.sha256((directory / name).read_bytes()).hexdigest() for name in files_under(directory)}
-    manifest = Manifest(FORMAT_VERSION, synthetic, description, msgspec.to_builtins(config), files)
-    (directory / MANIFEST).write_text(to_yaml(manifest), encoding="utf-8")
+    files = ((name, (directory / name).read_bytes()) for name in files_under(directory))
+    (directory / MANIFEST).write_text(to_yaml(_manifest(config, files, description, synthetic)), encoding="utf-8")
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,12 @@ class StoredModel:
     root: Traversable
     manifest: Manifest
     config: SystemConfig
+    _read: dict[str, bytes] = field(default_factory=dict)  # the files that are in memory, and checked
+
+    @classmethod
+    def held(cls, path: Path, config: SystemConfig, files: dict[str, bytes], description: str = "") -> "StoredModel":
+        """A model whose files are in memory alone. `path` names it in messages."""
+        return cls(path, path, _manifest(config, files.items(), description, False), config, files)
 
     @classmethod
     def open(cls, path: Path) -> "StoredModel":
@@ -54,9 +59,9 @@ class StoredModel:
             raise AsrkitError(f"{path}: no model here.", "In a recipe, stage 4 trains it and stage 6 packs it.")
         require_finished(path)
         try:
-            root = path if path.is_dir() else _open_zip(path)
+            root = open_folder(path, MANIFEST)
             tree = read_yaml(root / MANIFEST)
-        except _ZIP_ERRORS as error:
+        except ZIP_ERRORS as error:
             raise AsrkitError(f"{path}: not a model directory or a whole zip file: {error}.") from None
         version = convert(tree.get("format_version"), int, f"{path}: format_version")
         if version > FORMAT_VERSION:
@@ -66,7 +71,8 @@ class StoredModel:
         manifest = convert(tree, Manifest, path / MANIFEST)
         if outside := [name for name in manifest.files if name.startswith("/") or ".." in Path(name).parts]:
             raise AsrkitError(f"{path / MANIFEST}: lists a file outside the model: {outside[0]}")
-        return cls(path, root, manifest, parse_config(manifest.config, path / MANIFEST))
+        config = parse_config(manifest.config, path / MANIFEST)
+        return cls(path, root, msgspec.structs.replace(manifest, config=msgspec.to_builtins(config)), config)
 
     def with_decoding(self, settings: Mapping[str, Any], source: object) -> "StoredModel":
         """With `settings` in the config's `decode` section; those that are None stay as they are."""
@@ -74,20 +80,32 @@ class StoredModel:
         tree["decode"] |= {key: value for key, value in settings.items() if value is not None}
         return replace(self, config=parse_config(tree, source))
 
+    def with_config(self, **sections: Any) -> "StoredModel":
+        return replace(self, config=msgspec.structs.replace(self.config, **sections))
+
+    def with_file(self, name: str, content: bytes) -> "StoredModel":
+        manifest = msgspec.structs.replace(self.manifest, files=self.manifest.files | {name: _hash(content)})
+        return replace(self, manifest=manifest, _read=self._read | {name: content})
+
     def digest(self) -> str:
         return digest(self.config, self.manifest.files, self.manifest.synthetic)
 
     def load(self, lang: Path | None = None) -> Model:
-        for name in self.manifest.files:
-            self.read(name)
-        return system_named(self.config.system).load(self, lang)
+        checked = replace(self, _read=self.files)  # a copy, so that the bytes are freed once the model is built
+        return system_named(self.config.system).load(checked, lang)
+
+    @property
+    def files(self) -> dict[str, bytes]:
+        return {name: self.read(name) for name in self.manifest.files}
 
     def read(self, name: str) -> bytes:
+        if name in self._read:
+            return self._read[name]
         try:
             content = (self.root / name).read_bytes()
-        except (OSError, KeyError, *_ZIP_ERRORS):
+        except (OSError, KeyError, *ZIP_ERRORS):
             content = None
-        if content is None or hashlib.sha256(content).hexdigest() != self.manifest.files.get(name):
+        if content is None or _hash(content) != self.manifest.files.get(name):
             raise AsrkitError(
                 f"{self.path}: {name} is missing, or has changed since the model was made.",
                 "Copy or train the model again. To use another lexicon or language model, decode with --lang.",
@@ -96,14 +114,14 @@ class StoredModel:
 
     def pack(self, target: Path) -> bool:
         """Write a zip of just the model's files. False if `target` already is that zip."""
-        manifest = (self.root / MANIFEST).read_bytes()
+        manifest = to_yaml(self.manifest).encode()
         if target.exists():
             try:
                 with zipfile.ZipFile(target) as old:
                     ours = old.comment == _ZIP_COMMENT
                     if ours and old.read(MANIFEST) == manifest:
                         return False
-            except (OSError, KeyError, *_ZIP_ERRORS):
+            except (OSError, KeyError, *ZIP_ERRORS):
                 ours = False
             if not ours:
                 raise AsrkitError(f"{target}: exists, and is not a model that asrkit packed.", "Choose another name.")
@@ -116,11 +134,23 @@ class StoredModel:
         return True
 
 
-def _open_zip(path: Path) -> zipfile.Path:
+def open_folder(path: Path, manifest: str) -> Traversable:
+    """A directory, or the inside of a zip that has the file `manifest` and is of a sane size."""
+    if path.is_dir():
+        return path
     bundle = zipfile.ZipFile(path)
     sizes = {member.filename: member.file_size for member in bundle.infolist()}
-    if MANIFEST not in sizes:
-        raise AsrkitError(f"{path}: not an asrkit model: it has no {MANIFEST}.", "Make one with asrkit pack.")
-    if sum(sizes.values()) > MOST_ZIP_BYTES or sizes[MANIFEST] > _MOST_MANIFEST_BYTES:
-        raise AsrkitError(f"{path}: unpacks to more than {MOST_ZIP_BYTES >> 30} GiB, or {MANIFEST} to over 1 MiB.")
+    if manifest not in sizes:
+        raise AsrkitError(f"{path}: not an asrkit model: it has no {manifest}.", "Make one with asrkit pack.")
+    if sum(sizes.values()) > MOST_ZIP_BYTES or sizes[manifest] > _MOST_MANIFEST_BYTES:
+        raise AsrkitError(f"{path}: unpacks to more than {MOST_ZIP_BYTES >> 30} GiB, or {manifest} to over 1 MiB.")
     return zipfile.Path(bundle)
+
+
+def _manifest(config: SystemConfig, files: Iterable[tuple[str, bytes]], description: str, synthetic: bool) -> Manifest:
+    hashes = {name: _hash(content) for name, content in files}
+    return Manifest(FORMAT_VERSION, synthetic, description, msgspec.to_builtins(config), hashes)
+
+
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -19,8 +19,8 @@ class EpochRecord(msgspec.Struct):
     epoch: int
     train_loss: float | None
     dev_loss: float | None
-    dev_wer: float
-    dev_cer: float
+    dev_wer: float | None
+    dev_cer: float | None
     learning_rate: float
     clipped_steps: int
     skipped_steps: int  # for a loss or gradient that was not finite

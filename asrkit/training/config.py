@@ -5,12 +5,11 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from asrkit.core.config import Count, NonNegative, Positive, Section, Whole
+from asrkit.core.config import Count, NonNegative, Positive, Probability, Section, Whole
 from asrkit.core.errors import AsrkitError
 from asrkit.core.stamps import files_under
 from asrkit.features.config import Speed
 
-Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
 _NOISE_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3", ".sph")
 DeviceName = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "float32", "bfloat16", "float16"]
@@ -30,6 +29,7 @@ class AugmentConfig(Section):
     frequency_mask_bins: Whole = 27  # the widest
     time_masks: NonNegative = 0.0  # for each 100 frames
     time_mask_frames: Whole = 10  # the widest
+    time_warp: Whole | msgspec.UnsetType = msgspec.UNSET  # the most frames by which one moment is moved
 
     def __post_init__(self) -> None:
         if any(pair and pair[0] > pair[1] for pair in (self.tempo, self.speed, self.gain_db, self.noise_level)):
@@ -54,7 +54,7 @@ class LoopConfig(Section):
     accumulate: Count = 1  # batches to a step
     min_seconds: NonNegative = 0.0  # of a training utterance
     max_seconds: Positive = 35.0
-    optimizer: Literal["adamw", "sgd"] = "adamw"
+    optimizer: Literal["adamw", "sgd", "muon"] = "adamw"
     learning_rate: Positive = 3e-4
     momentum: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.9  # Nesterov's, or Adam's first
     second_momentum: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.999

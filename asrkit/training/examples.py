@@ -12,8 +12,10 @@ from asrkit.core.errors import AsrkitError
 from asrkit.data import audio
 from asrkit.data.clips import read_clip
 from asrkit.features import augment
+from asrkit.features.normalisation import Normalise
 from asrkit.features.reader import FeatureReader
 from asrkit.training.config import AugmentConfig
+from asrkit.training.spec_augment import spec_augment
 from asrkit.training.splicing import WordSplicer
 
 _LENGTH_JITTER = 0.1  # so that an utterance meets new neighbours in every epoch
@@ -33,16 +35,8 @@ class Batch(NamedTuple):
             row[: len(matrix)] = matrix
         return cls(transcripts, torch.from_numpy(padded), torch.tensor(lengths))
 
-    def to(self, device: torch.device) -> "Batch":
-        return Batch(self.transcripts, self.features.to(device), self.lengths.to(device))
-
-
-def normalise(features: np.ndarray, kind: str) -> np.ndarray:
-    """To mean zero, overall or bin by bin, and deviation one."""
-    if not len(features):
-        return features
-    centred = features - features.mean(axis=0 if kind == "bins" else None)
-    return centred / (centred.std() + np.float32(1e-5))
+    def to(self, device: torch.device, dtype: torch.dtype = torch.float32) -> "Batch":
+        return self._replace(features=self.features.to(device, dtype), lengths=self.lengths.to(device))
 
 
 def bucketed(frames: dict[str, int], size: int, random: np.random.Generator | None = None) -> list[list[str]]:
@@ -62,19 +56,13 @@ class Examples:
         self,
         reader: FeatureReader,
         frames: dict[str, int],
-        normalisation: str,
+        normalise: Normalise,
         config: AugmentConfig,
         seed: int,
         word_times: Path | None = None,
     ) -> None:
         """`frames` lists the utterances to use, with their lengths. Splicing needs `word_times`."""
-        self.reader, self.frames, self.normalisation, self.config, self.seed = (
-            reader,
-            frames,
-            normalisation,
-            config,
-            seed,
-        )
+        self.reader, self.frames, self.normalise, self.config, self.seed = reader, frames, normalise, config, seed
         self._noises = [(path, audio.duration(path)) for path in config.noise_files()]
         self.transcripts = reader.data.transcripts()
         self._splicer = WordSplicer(reader.data, word_times, reader.extractor.rate) if word_times else None
@@ -84,16 +72,15 @@ class Examples:
                 "Use augment.speed in place of features.speeds, or switch these off.",
             )
 
-    def batches(self, size: int, epoch: int) -> list[list[str]]:
-        return bucketed(self.frames, size, np.random.default_rng([self.seed, epoch]))
-
     def load(self, utterances: Sequence[str], epoch: int) -> Batch:
         randoms = [np.random.default_rng([self.seed, epoch, zlib.crc32(name.encode())]) for name in utterances]
         if self.config.needs_audio:
             examples = [self._from_audio(name, random) for name, random in zip(utterances, randoms)]
         else:
             examples = [(self.transcripts[name], raw) for name, raw in zip(utterances, self.reader.read(utterances))]
-        matrices = [self._masked(raw, random) for (_, raw), random in zip(examples, randoms)]
+        matrices = [
+            spec_augment(self.normalise(raw), self.config, random) for (_, raw), random in zip(examples, randoms)
+        ]
         return Batch.of([words for words, _ in examples], matrices)
 
     def _from_audio(self, utterance: str, random: np.random.Generator) -> tuple[list[str], np.ndarray]:
@@ -116,11 +103,3 @@ class Examples:
             noise_samples = audio.resample(noise.mono(), noise.rate, rate)
             samples = augment.add_noise(samples, noise_samples, random.uniform(*config.noise_level))
         return words, self.reader.extractor(samples, rate)
-
-    def _masked(self, raw: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        config, features = self.config, normalise(raw, self.normalisation)
-        if len(features):
-            augment.mask_stripes(features, 1, config.frequency_masks, config.frequency_mask_bins, random)
-            count = int(config.time_masks * len(features) / 100 + random.random())
-            augment.mask_stripes(features, 0, count, config.time_mask_frames, random)
-        return features

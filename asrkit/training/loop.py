@@ -17,7 +17,7 @@ from asrkit.scoring.scorer import Counts, Scorer
 from asrkit.training import reporting
 from asrkit.training.checkpoints import Checkpoints, EpochRecord, EpochTotals, Progress, Weights
 from asrkit.training.config import LoopConfig
-from asrkit.training.examples import Batch, Examples, bucketed
+from asrkit.training.examples import Batch, bucketed
 from asrkit.training.optimisation import learning_rate, make_optimizer
 
 log = logging.getLogger(__name__)
@@ -33,14 +33,23 @@ class Task(Protocol):
     def loss(self, batch: Batch) -> torch.Tensor:
         """Summed over the batch."""
 
-    def evaluate(self, batch: Batch) -> tuple[float, list[list[str]]]:
-        """The summed loss, and the words that a quick search finds."""
+    def evaluate(self, batch: Batch) -> tuple[float, list[list[str]] | None]:
+        """The summed loss, and the words that a quick search finds. A language model finds none."""
+
+
+class Source(Protocol):
+    """Utterances or sentences, by id."""
+
+    frames: dict[str, int]  # their lengths
+    transcripts: dict[str, list[str]]
+
+    def load(self, utterances: Sequence[str], epoch: int) -> Batch: ...
 
 
 class Evaluation(NamedTuple):
     loss: float
-    wer: float
-    cer: float
+    wer: float | None = None
+    cer: float | None = None
 
 
 class Trainer:
@@ -50,8 +59,8 @@ class Trainer:
         self,
         config: LoopConfig,
         task: Task,
-        train: Examples,
-        dev: Examples,
+        train: Source,
+        dev: Source,
         scorer: Scorer,
         directory: Path,
         jobs: Jobs,
@@ -64,7 +73,7 @@ class Trainer:
         self.loss_scaler = self.device.loss_scaler()
         self.checkpoints = Checkpoints(directory)
         self.progress = Progress()
-        self.steps_per_epoch = -(-len(train.batches(config.batch_size, 0)) // config.accumulate)
+        self.steps_per_epoch = -(-len(self.batches(0)) // config.accumulate)
         self._references = scorer.references(dev.transcripts)
 
     def run(self) -> Weights:
@@ -85,10 +94,13 @@ class Trainer:
         reporting.draw_curve(directory, history)
         return self._choose_weights()
 
+    def batches(self, epoch: int) -> list[list[str]]:
+        return bucketed(self.train.frames, self.config.batch_size, np.random.default_rng([self.config.seed, epoch]))
+
     def train_epoch(self) -> Iterator[None]:
         """The rest of the present epoch, yielding after each step."""
         config, totals, epoch = self.config, self.progress.epoch, len(self.progress.history)
-        batches = self.train.batches(config.batch_size, epoch)
+        batches = self.batches(epoch)
         steps = [batches[at : at + config.accumulate] for at in range(0, len(batches), config.accumulate)]
         saved = last = time.monotonic()
         self.network.train()
@@ -113,7 +125,9 @@ class Trainer:
             with torch.inference_mode(), self.device.autocast():
                 batch_loss, words = self.task.evaluate(self.dev.load(utterances, 0).to(self.device.torch))
             loss += batch_loss
-            hypotheses |= dict(zip(utterances, words))
+            hypotheses |= dict(zip(utterances, words or ()))
+        if not hypotheses:
+            return Evaluation(loss / len(self.dev.frames))
         filtered = self.scorer.hypotheses(hypotheses)
         alignments = (self.scorer.align(self._references, filtered, metric).values() for metric in ("wer", "cer"))
         wer, cer = (Counts.total([Counts.of(pairs) for pairs in found]).percent for found in alignments)
@@ -164,9 +178,8 @@ class Trainer:
         rate = learning_rate(self.config, (len(history) + 1) * self.steps_per_epoch - 1, self.steps_per_epoch)
         losses = [round(loss, 4) if math.isfinite(loss) else None for loss in (train_loss, dev.loss)]
         counts = (totals.clipped, totals.skipped, round(totals.seconds, 2))
-        history.append(
-            EpochRecord(len(history) + 1, losses[0], losses[1], round(dev.wer, 2), round(dev.cer, 2), rate, *counts)
-        )
+        wer, cer = (percent and round(percent, 2) for percent in (dev.wer, dev.cer))
+        history.append(EpochRecord(len(history) + 1, losses[0], losses[1], wer, cer, rate, *counts))
         self.progress.epoch = EpochTotals()
         self.checkpoints.save_epoch(len(history), self.network)
         self._save()
@@ -174,8 +187,10 @@ class Trainer:
         reporting.write_metrics(self.checkpoints.directory, history)
         minutes_left = (self.config.epochs - len(history)) * totals.seconds / 60
         log.info(
-            "epoch %d/%d: loss %.2f, dev loss %.2f, WER %.2f, CER %.2f; %.1f min left%s",
-            *(len(history), self.config.epochs, train_loss, *dev, minutes_left),
+            "epoch %d/%d: loss %.2f, dev loss %.2f%s; %.1f min left%s",
+            *(len(history), self.config.epochs, train_loss, dev.loss),
+            "" if wer is None else f", WER {wer:.2f}, CER {cer:.2f}",
+            minutes_left,
             f"; skipped {totals.skipped} steps that were not finite" if totals.skipped else "",
         )
 
@@ -184,7 +199,7 @@ class Trainer:
 
         def badness(record: EpochRecord) -> tuple[float, float]:
             loss = math.inf if record.dev_loss is None else record.dev_loss
-            return getattr(record, f"dev_{self.scorer.config.metric}"), loss
+            return getattr(record, f"dev_{self.scorer.config.metric}") or 0, loss
 
         return [record.epoch for record in sorted(self.progress.history, key=badness)]
 
@@ -204,7 +219,7 @@ class Trainer:
         def badness(epochs: list[int]) -> tuple[float, float]:
             self.network.load_state_dict(self.checkpoints.average(epochs))
             dev = self.evaluate()
-            return getattr(dev, self.scorer.config.metric), dev.loss
+            return getattr(dev, self.scorer.config.metric) or 0, dev.loss
 
         single = self._ranked()[:1]
         results = {tuple(epochs): badness(epochs) for epochs in (*self._candidates(), single)}

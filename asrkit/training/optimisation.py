@@ -5,6 +5,7 @@ import math
 import torch
 
 from asrkit.training.config import LoopConfig
+from asrkit.training.muon import Muon
 
 
 def make_optimizer(network: torch.nn.Module, config: LoopConfig) -> torch.optim.Optimizer:
@@ -12,6 +13,8 @@ def make_optimizer(network: torch.nn.Module, config: LoopConfig) -> torch.optim.
     if config.optimizer == "sgd":
         return torch.optim.SGD(network.parameters(), rate, config.momentum, weight_decay=decay, nesterov=True)
     momenta = (config.momentum, config.second_momentum)
+    if config.optimizer == "muon":
+        return Muon(network, rate, momenta, decay)
     return torch.optim.AdamW(network.parameters(), rate, momenta, weight_decay=decay, fused=True)
 
 

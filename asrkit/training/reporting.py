@@ -35,9 +35,10 @@ def draw_curve(directory: Path, history: Sequence[EpochRecord]) -> None:
     figure = Figure((10, 4), layout="constrained")
     panels = {
         "loss an utterance": {"train": "train_loss", "dev": "dev_loss"},
-        "dev error rate, %": {"WER": "dev_wer", "CER": "dev_cer"},
     }
-    for axes, (title, lines) in zip(figure.subplots(1, 2), panels.items()):
+    if history[0].dev_wer is not None:
+        panels["dev error rate, %"] = {"WER": "dev_wer", "CER": "dev_cer"}
+    for axes, (title, lines) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items()):
         for label, field in lines.items():
             axes.plot(
                 [record.epoch for record in history], [getattr(record, field) for record in history], ".-", label=label

@@ -5,7 +5,8 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from asrkit.nn.config import Convolution, DeepSpeechNetwork
 from asrkit.nn.ctc import ctc_loss, min_ctc_frames
-from asrkit.nn.deepspeech import DeepSpeech, frame_mask
+from asrkit.nn.deepspeech import DeepSpeech
+from asrkit.nn.padding import frame_mask
 from asrkit.systems.registry import load_config
 
 CONVOLUTIONS = (Convolution(3, (5, 7), (2, 2)), Convolution(2, (4, 4), (2, 1)))

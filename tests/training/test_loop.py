@@ -18,7 +18,9 @@ from asrkit.scoring.scorer import Scorer
 from asrkit.steps.features import make_features
 from asrkit.steps.lang import make_dict, make_lang
 from asrkit.systems.base import Training
-from asrkit.systems.deepspeech.fitting import make_trainer
+from asrkit.systems.deepspeech.task import CtcTask
+from asrkit.systems.neural.fitting import make_trainer
+from asrkit.systems.neural.steps import NeuralSteps
 from asrkit.systems.registry import load_config
 from asrkit.training.config import LoopConfig
 from asrkit.training.optimisation import learning_rate
@@ -60,7 +62,10 @@ def tones(tmp_path_factory):
 def trainer(tones, tmp_path):
     def make(*overrides, name="run", jobs=1):
         training = Training(tones / "dump", tones / "dump", tones / "lang", tmp_path, Scorer(), Jobs(jobs))
-        return make_trainer(load_config(tones / "config", overrides), training, tmp_path / name, tmp_path / "reports")
+        config = load_config(tones / "config", overrides)
+        steps = NeuralSteps(config, training, config.model)
+        steps.checkpoints = tmp_path / name
+        return make_trainer(CtcTask, steps, tmp_path / "reports")[0]
 
     return make
 
@@ -133,7 +138,7 @@ def test_accumulated_gradients_are_the_mean_over_utterances(trainer):
     next(learner.train_epoch())
     accumulated = learner.network.output.weight.grad.clone()
     learner.network.zero_grad()
-    (sum(learner.task.loss(learner.train.load(ids, 0)) for ids in learner.train.batches(4, 0)[:3]) / 12).backward()
+    (sum(learner.task.loss(learner.train.load(ids, 0)) for ids in learner.batches(0)[:3]) / 12).backward()
     torch.testing.assert_close(accumulated, learner.network.output.weight.grad)
 
 

@@ -21,8 +21,8 @@ from msgspec.structs import replace
 from asrkit.core.jobs import Jobs
 from asrkit.scoring.scorer import Scorer
 from asrkit.steps.features import reading_features
-from asrkit.systems.ctc_decoder import CtcDecoder
 from asrkit.systems.deepspeech.recognition import DeepSpeechModel
+from asrkit.systems.neural.ctc_decoder import CtcDecoder
 from asrkit.systems.store import StoredModel
 
 Search = Callable[[np.ndarray], list[str]]
@@ -75,7 +75,7 @@ def main() -> None:
         parser.add_argument(name, type=Path)
     parser.add_argument("--beams", type=int, nargs="+", default=[16, 64, 256])
     arguments = parser.parse_args()
-    model = DeepSpeechModel.load(StoredModel.open(arguments.model), arguments.lang)
+    model = DeepSpeechModel(StoredModel.open(arguments.model), arguments.lang)
     with (
         tempfile.TemporaryDirectory() as scratch,
         reading_features(model.config.features, arguments.data, Path(scratch), Jobs()) as reader,

@@ -27,9 +27,12 @@ from asrkit.nn.deepspeech import MaskedConvolution
 from asrkit.scoring.scorer import Scorer
 from asrkit.systems.base import Training
 from asrkit.systems.deepspeech.config import DeepSpeechConfig
-from asrkit.systems.deepspeech.fitting import CtcTask, make_trainer
+from asrkit.systems.deepspeech.task import CtcTask
+from asrkit.systems.neural.fitting import SpellingTask, make_trainer
+from asrkit.systems.neural.steps import NeuralSteps
 from asrkit.systems.registry import load_config
-from asrkit.training.examples import Batch, Examples, normalise
+from asrkit.training.examples import Batch, Examples
+from asrkit.training.loop import Trainer
 
 
 class SoxItems(torch.utils.data.Dataset):
@@ -43,7 +46,7 @@ class SoxItems(torch.utils.data.Dataset):
         with tempfile.NamedTemporaryFile(suffix=".wav") as file:
             subprocess.run(["sox", "-V0", reader.data.tables["wav.scp"][utterance], file.name, *effects], check=True)
             sound = audio.read_file(file.name)
-        features = normalise(reader.extractor(sound.mono(), sound.rate), self.examples.normalisation)
+        features = self.examples.normalise(reader.extractor(sound.mono(), sound.rate))
         return self.examples.transcripts[utterance], features
 
 
@@ -81,10 +84,11 @@ class PackedNetwork(nn.Module):
         return self.output(self.dropout(values)).log_softmax(dim=2), lengths
 
 
-def baseline_epoch(config: DeepSpeechConfig, examples: Examples, task: CtcTask, workers: int) -> float:
+def baseline_epoch(config: DeepSpeechConfig, trainer: Trainer, task: SpellingTask, workers: int) -> float:
+    examples = cast(Examples, trainer.train)
     network = PackedNetwork(config, examples.reader.extractor.dim, len(task.tokenizer.tokens))
     optimizer = torch.optim.AdamW(network.parameters(), config.train.learning_rate)
-    batches = examples.batches(config.train.batch_size, 0)
+    batches = trainer.batches(0)
     loader = torch.utils.data.DataLoader(
         SoxItems(examples), batch_sampler=batches, num_workers=workers, collate_fn=lambda items: Batch.of(*zip(*items))
     )
@@ -102,17 +106,18 @@ def main(config_path: Path, train: Path, lang: Path) -> None:
     config = cast(DeepSpeechConfig, load_config(config_path, ["train.device=cpu", "augment.splice_probability=0"]))
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
-        trainer = make_trainer(config, Training(train, train, lang, work, Scorer(), Jobs()), work, work)
+        steps = NeuralSteps(config, Training(train, train, lang, work, Scorer(), Jobs()), config.model)
+        trainer, task, features = make_trainer(CtcTask, steps, work)
         next(trainer.train_epoch())  # loads the kernels
         trainer.progress.epoch.steps, started = 0, time.perf_counter()
         for _ in trainer.train_epoch():
             pass
         ours = time.perf_counter() - started
-    speech = sum(trainer.train.frames.values()) * trainer.train.reader.extractor.frame_seconds
+    speech = sum(trainer.train.frames.values()) * features.frame_shift_ms / 1000
     print("| method | seconds an epoch | seconds of speech a second | against asrkit |\n|---|--:|--:|--:|")
     print(f"| asrkit | {ours:.1f} | {speech / ours:.0f} | |", flush=True)
     for workers in (0, 2):
-        theirs = baseline_epoch(config, trainer.train, cast(CtcTask, trainer.task), workers)
+        theirs = baseline_epoch(config, trainer, task, workers)
         print(f"| baseline, {workers} loader processes | {theirs:.1f} | {speech / theirs:.0f} | {theirs / ours:.1f}x |")
 
 

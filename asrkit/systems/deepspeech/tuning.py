@@ -2,37 +2,35 @@
 
 import logging
 from pathlib import Path
+from typing import cast
 
 from msgspec.structs import replace
 
-from asrkit.core import config as yaml_config
 from asrkit.data.directory import DataDir
-from asrkit.features.config import FeatureConfig
 from asrkit.features.reader import FeatureReader, Speakers
-from asrkit.lang.tokens import Tokenizer
 from asrkit.scoring.tuning import Grid
 from asrkit.systems.base import Training
-from asrkit.systems.ctc_config import CtcDecodeConfig
-from asrkit.systems.ctc_decoder import Language
 from asrkit.systems.deepspeech.config import DeepSpeechConfig
 from asrkit.systems.deepspeech.recognition import DeepSpeechModel
+from asrkit.systems.neural.config import CtcDecodeConfig
+from asrkit.systems.store import StoredModel
 
 log = logging.getLogger(__name__)
 
 
-def tune(config: DeepSpeechConfig, training: Training, weights: Path, output: Path) -> None:
-    reader = FeatureReader(DataDir.load(training.dev), yaml_config.load(weights / "features.yaml", FeatureConfig))
-    language, tokenizer = Language.from_lang(training.lang), Tokenizer.load(weights / "model", config.tokens.type)
-    language.save(output / "model")
+def tune(stored: StoredModel, training: Training, output: Path) -> None:
+    config = cast(DeepSpeechConfig, stored.config)
+    reader = FeatureReader(DataDir.load(training.dev), config.features)
     decode = CtcDecodeConfig(beam=config.tune.beam, lexicon=config.decode.lexicon, device=config.train.device)
-    config = replace(config, features=reader.config, decode=decode)
-    model = DeepSpeechModel(config, (weights / "model/weights.safetensors").read_bytes(), tokenizer, language)
-    grid = Grid(config.tune.lm_weights, config.tune.penalties)
-    settings = [replace(decode, lm_weight=lm_weight, penalty=penalty) for lm_weight, penalty in grid.points]
+    model = DeepSpeechModel(stored.with_config(decode=decode), training.lang)
+    model.decoder.language.save(output / "model")
+    grid = Grid(lm_weight=config.tune.lm_weights, penalty=config.tune.penalties)
+    settings = [replace(decode, **point) for point in grid.points]
 
     def sweep(batch: Speakers, _: list[str]) -> list[list[list[str]]]:
-        search, matrices = model.decoder.search, model.audible_posteriors(batch)
-        return [[tokenizer.decode(search(matrix, setting, 1)[0][0]) for setting in settings] for matrix in matrices]
+        search, words = model.decoder.search, model.decoder.tokenizer.decode
+        matrices = model.audible_posteriors(batch)
+        return [[words(search(matrix, setting, 1)[0][0]) for setting in settings] for matrix in matrices]
 
     hypotheses = dict(reader.map(sweep, training.jobs))
     tuning = grid.choose(reader.data.transcripts(), hypotheses, training.scorer, output / "tuning")

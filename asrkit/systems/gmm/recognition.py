@@ -16,7 +16,7 @@ from asrkit.hmm.gmm import Gmm, with_squares
 from asrkit.hmm.transforms import Fmllr
 from asrkit.lang.lexicon import Lexicon
 from asrkit.lang.ngram import read_arpa
-from asrkit.systems.base import Hypothesis, Timed
+from asrkit.systems.base import Hypothesis, Internals, Timed
 from asrkit.systems.gmm.acoustic import AcousticModel, Batch
 from asrkit.systems.gmm.config import USUAL_LM_WEIGHT, GmmConfig
 from asrkit.systems.store import StoredModel
@@ -69,6 +69,13 @@ class GmmModel:
 
     def posteriors(self, batch: Sequence[Sequence[np.ndarray]]) -> None:
         """A GMM scores only the states that the search reaches."""
+
+    def normalise(self, features: np.ndarray) -> np.ndarray:
+        return Batch.normalised([[features]], self.config.model, self.acoustic.prior_mean).frames
+
+    def internals(self, features: np.ndarray, hypothesis: Hypothesis) -> Internals:
+        """The projected and adapted frames that the Gaussians score stand for an encoder's output."""
+        return Internals(self._prepare([[features]])[0].frames, {})
 
     def describe_search(self) -> dict[str, Any]:
         return {"type": "wfst", "lm": True, "alpha": self.config.decode.lm_weight, "beta": self.config.decode.penalty}

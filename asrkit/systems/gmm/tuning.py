@@ -31,7 +31,7 @@ def tune_ladder(config: GmmConfig, training: Training, ladder: Path, output: Pat
     reader = FeatureReader(DataDir.load(training.dev), yaml_config.load(ladder / "features.yaml", FeatureConfig))
     compiler = PhoneCompiler(Lexicon.load(ladder / "dict"))
     phones = compiler.for_language_model(read_arpa(training.lang / "lm.arpa"))
-    grid = Grid(tune.lm_weights, tune.penalties)
+    grid = Grid(lm_weight=tune.lm_weights, penalty=tune.penalties)
     decode = DecodeConfig(USUAL_LM_WEIGHT, 0.0, tune.beam, max_active=tune.max_active, lattice_beam=tune.lattice_beam)
     config = replace(config, features=reader.config, decode=decode)
     for rung in config.rungs:
@@ -46,7 +46,7 @@ def tune_ladder(config: GmmConfig, training: Training, ladder: Path, output: Pat
 
 def _sweep(model: GmmModel, reader: FeatureReader, grid: Grid, jobs: Jobs) -> dict[str, list[list[str]]]:
     """Each utterance's words at each point of `grid`, from one decoding."""
-    lm_weights, penalties = np.array(grid.points).T
+    lm_weights, penalties = (np.array([point[key] for point in grid.points], float) for key in ("lm_weight", "penalty"))
     factors = USUAL_LM_WEIGHT / lm_weights
 
     def sweep(batch: Speakers, _: list[str]) -> list[list[list[str]]]:

@@ -1,11 +1,37 @@
-"""Settings of decoding, for every family that ends in CTC."""
+"""Settings that the families with a network share."""
 
 from typing import Annotated, Literal
 
 import msgspec
+from msgspec import field
 
 from asrkit.core.config import Count, NonNegative, Positive, Section
-from asrkit.training.config import DeviceName, Precision
+from asrkit.systems.base import SystemConfig
+from asrkit.training.config import AugmentConfig, DeviceName, LoopConfig
+
+WEIGHTS = "weights.safetensors"
+
+
+class RunningConfig(Section):
+    least_dynamic_range_db: NonNegative = 2.0  # a clip whose level varies less is steady noise or silence
+    batch_size: Count = 16
+    device: DeviceName = "auto"
+    gpus: Count = 1  # each takes one job at a time
+    precision: Literal["auto", "float64", "float32", "bfloat16", "float16"] = "auto"
+
+
+class NeuralConfig(SystemConfig, kw_only=True):
+    augment: AugmentConfig = field(default_factory=AugmentConfig)
+    train: LoopConfig = field(default_factory=LoopConfig)
+    decode: RunningConfig = field(default_factory=RunningConfig)
+
+
+class SpellingConfig(NeuralConfig, kw_only=True):
+    """Of a network that spells its words in tokens, with no pronunciations."""
+
+    def __post_init__(self) -> None:
+        if self.tokens.type == "phone":
+            raise ValueError("tokens.type must be char, word, bpe or unigram for this system")
 
 
 class CtcTuneConfig(Section):
@@ -14,7 +40,7 @@ class CtcTuneConfig(Section):
     beam: Count = 32
 
 
-class CtcDecodeConfig(Section):
+class CtcDecodeConfig(RunningConfig):
     search: Literal["greedy", "beam", "wfst"] = "beam"
     lm_weight: NonNegative | None = None  # alpha; by default as tuned on dev
     penalty: float | None = None  # beta, added to the score for each word; by default as tuned on dev
@@ -24,7 +50,3 @@ class CtcDecodeConfig(Section):
     token_width: Positive = 5.0  # how far below a frame's best a token may be, to extend a prefix
     lexicon: bool = True  # whether the beam search may spell only the language model's words
     unknown_cost: NonNegative = 10.0  # without the lexicon, what any other word costs beyond the LM's <unk>
-    least_dynamic_range_db: NonNegative = 2.0  # a clip whose level varies less is steady noise or silence
-    batch_size: Count = 16
-    device: DeviceName = "auto"
-    precision: Precision = "auto"

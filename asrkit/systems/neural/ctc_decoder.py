@@ -1,27 +1,19 @@
 """From CTC log-posteriors to timed hypotheses, whatever network made them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from importlib.resources.abc import Traversable
-from pathlib import Path
 
 import numpy as np
 
-from asrkit.core.arrays import load_arrays, save_arrays
 from asrkit.core.errors import AsrkitError
-from asrkit.core.text import read_lines, write_lines
-from asrkit.lang.lexicon import Lexicon
-from asrkit.lang.ngram import UNKNOWN, read_arpa
 from asrkit.lang.tokens import Tokenizer
 from asrkit.search import ctc
 from asrkit.search.word_lm import NOWHERE, WordLm, word_lm
-from asrkit.systems.base import Hypothesis, Timed
-from asrkit.systems.ctc_config import CtcDecodeConfig
+from asrkit.systems.base import Hypothesis, Posteriors, Timed
+from asrkit.systems.neural.config import CtcDecodeConfig
+from asrkit.systems.neural.language import Language
 from asrkit.wfst import lattice, search
 from asrkit.wfst.ctc import align_tokens, decoding_graph
-from asrkit.wfst.fst import ARC, Fst
-from asrkit.wfst.grammar import grammar_fst
 from asrkit.wfst.graph import Graph
 
 _UNKNOWN_WORD = 1
@@ -29,40 +21,15 @@ _STATES_A_PREFIX = 100
 _LATTICE_WIDTH = 8.0
 
 
-@dataclass(frozen=True)
-class Language:
-    """The words that may be recognised, and their n-gram model."""
-
-    words: list[str]  # no word, <unk>, then the others
-    grammar: Fst
-
-    @classmethod
-    def from_lang(cls, lang: Path) -> "Language":
-        lexicon, model = Lexicon.load(lang), read_arpa(lang / "lm.arpa")
-        model = model.respelled(lambda word: UNKNOWN if word.lower() == UNKNOWN else word)
-        known = lexicon.pronunciations.keys() & set(model.vocabulary) - {lexicon.oov, UNKNOWN}
-        words = ["<eps>", UNKNOWN, *sorted(known)]
-        return cls(words, grammar_fst(model, {word: index for index, word in enumerate(words) if index}))
-
-    @classmethod
-    def load(cls, directory: Traversable) -> "Language":
-        arrays = load_arrays((directory / "grammar.safetensors").read_bytes())
-        arcs, states = np.empty(len(arrays["cost"]), ARC), len(arrays["final_costs"])
-        for name in ARC.names or ():
-            arcs[name] = arrays[name]
-        if not all(((arcs[end] >= 0) & (arcs[end] < states)).all() for end in ("source", "target")) or states < 2:
-            raise AsrkitError(f"{directory / 'grammar.safetensors'}: is corrupt.")
-        return cls(read_lines(directory / "words.txt")[:-1], Fst(arcs, arrays["final_costs"]))
-
-    def save(self, directory: Path) -> None:
-        write_lines(directory / "words.txt", self.words)
-        columns = {name: self.grammar.arcs[name] for name in ARC.names or ()}
-        save_arrays(directory / "grammar.safetensors", columns | {"final_costs": self.grammar.final_costs})
-
-
 class CtcDecoder:
     def __init__(self, tokenizer: Tokenizer, language: Language, frame_seconds: float) -> None:
         self.tokenizer, self.language, self.frame_seconds = tokenizer, language, frame_seconds
+
+    def posteriors(self, matrices: dict[int, np.ndarray], count: int) -> Posteriors:
+        """Of `count` utterances. Those that `matrices` lacks have no frames."""
+        tokens = self.tokenizer.tokens
+        empty = np.zeros((0, len(tokens)), np.float32)
+        return Posteriors([matrices.get(index, empty) for index in range(count)], tokens, self.frame_seconds)
 
     def recognise(self, log_posteriors: np.ndarray, config: CtcDecodeConfig, nbest: int) -> list[Hypothesis]:
         hypotheses: dict[str, Hypothesis] = {}
@@ -70,7 +37,7 @@ class CtcDecoder:
         for tokens, score in self.search(log_posteriors, config, 1 if nbest == 1 else 3 * nbest):
             words = self.tokenizer.decode(tokens)
             if len(hypotheses) < nbest and " ".join(words) not in hypotheses:
-                hypotheses[" ".join(words)] = self._timed(log_posteriors, tokens, score) or Hypothesis(words, score)
+                hypotheses[" ".join(words)] = self.timed(log_posteriors, tokens, score) or Hypothesis(words, score)
         return list(hypotheses.values())
 
     def search(self, log_posteriors: np.ndarray, config: CtcDecodeConfig, nbest: int) -> list[tuple[list[int], float]]:
@@ -90,11 +57,7 @@ class CtcDecoder:
         return next(filter(None, searches), [([], float(log_posteriors[:, 0].sum()))])
 
     def align(self, log_posteriors: np.ndarray, words: Sequence[str]) -> Hypothesis | None:
-        hypothesis = self._timed(log_posteriors, self.tokenizer.encode(words), 0.0)
-        if hypothesis:  # as the user spelled them, where tokens are unknown
-            hypothesis.words = list(words)
-            hypothesis.word_times = [timed._replace(text=word) for word, timed in zip(words, hypothesis.word_times)]
-        return hypothesis
+        return respelled(self.timed(log_posteriors, self.tokenizer.encode(words), 0.0), words)
 
     @cached_property
     def word_lm(self) -> WordLm:
@@ -107,7 +70,8 @@ class CtcDecoder:
         """Of the words that the tokens can spell."""
         numbered = enumerate(self.language.words[_UNKNOWN_WORD + 1 :], _UNKNOWN_WORD + 1)
         encode, unknown_pieces = self.tokenizer.encode, self.tokenizer.unknown_pieces
-        if not (spellings := {number: encode([word]) for number, word in numbered if not unknown_pieces([word])}):
+        spellings = {number: encode([word]) for number, word in numbered if not unknown_pieces([word])}
+        if not spellings and self.language.has_words:
             raise AsrkitError("The model's tokens can spell no word of the lexicon and language model.")
         return spellings
 
@@ -127,19 +91,33 @@ class CtcDecoder:
             (self.tokenizer.encode([self.language.words[n] for n in words]), -cost * lm_weight) for words, cost in paths
         ]
 
-    def _timed(self, log_posteriors: np.ndarray, tokens: list[int], score: float) -> Hypothesis | None:
-        """A token's confidence is its highest posterior, and a word's is that of its weakest token."""
+    def timed(self, log_posteriors: np.ndarray, tokens: list[int], score: float) -> Hypothesis | None:
+        """None if the tokens do not fit. A token's confidence is its highest posterior."""
         spans = align_tokens(log_posteriors, tokens)
         if spans is None:
             return None
+        peaks = [log_posteriors[start:end, token].max() for token, (start, end) in zip(tokens, spans)]
+        return self.hypothesis(tokens, score, spans, np.exp(peaks).tolist())
+
+    def hypothesis(
+        self, tokens: list[int], score: float, spans: Sequence[tuple[int, int]], confidences: Sequence[float]
+    ) -> Hypothesis:
+        """`spans` are in frames. A word's confidence is that of its weakest token."""
         token_times = []
-        for token, (start, end) in zip(tokens, spans):
-            seconds = (round(frame * self.frame_seconds, 4) for frame in (start, end))
-            confidence = round(float(np.exp(log_posteriors[start:end, token].max())), 4)
-            token_times.append(Timed(self.tokenizer.tokens[token], next(seconds), next(seconds), confidence))
+        for token, span, confidence in zip(tokens, spans, confidences):
+            start, end = (round(frame * self.frame_seconds, 4) for frame in span)
+            token_times.append(Timed(self.tokenizer.tokens[token], start, end, round(confidence, 4)))
         word_times = []
         for word, places in self.tokenizer.words_with_places(tokens):
             own = [token_times[place] for place in places]
             word_times.append(Timed(word, own[0].start, own[-1].end, min(token.confidence or 0 for token in own)))
         offsets = [start for start, _ in spans]
         return Hypothesis([word.text for word in word_times], score, tokens, token_times, word_times, offsets)
+
+
+def respelled(hypothesis: Hypothesis | None, words: Sequence[str]) -> Hypothesis | None:
+    """With the words as the user spelled them, where tokens are unknown."""
+    if hypothesis and len(words) == len(hypothesis.words):
+        hypothesis.words = list(words)
+        hypothesis.word_times = [timed._replace(text=word) for word, timed in zip(words, hypothesis.word_times)]
+    return hypothesis

@@ -1,0 +1,162 @@
+"""Running a trained or imported encoder with CTC and a decoder."""
+
+import logging
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import torch
+
+from asrkit.core.errors import AsrkitError
+from asrkit.features import normalisation
+from asrkit.features.extractor import Extractor
+from asrkit.features.normalisation import Normaliser
+from asrkit.lang.tokens import Tokenizer
+from asrkit.nn.attention import recording_attention
+from asrkit.nn.decoders import make_lm
+from asrkit.nn.joint import Encoded, JointNetwork
+from asrkit.nn.padding import unpadded
+from asrkit.search.joint import Ranked
+from asrkit.systems.attention.config import LM_WEIGHTS, AttentionConfig
+from asrkit.systems.attention.searches import Networks, Search
+from asrkit.systems.base import Hypothesis, Internals, Posteriors
+from asrkit.systems.neural.config import WEIGHTS
+from asrkit.systems.neural.ctc_decoder import CtcDecoder, respelled
+from asrkit.systems.neural.language import GRAMMAR, Language
+from asrkit.systems.neural.running import Runner, with_weights
+from asrkit.systems.store import StoredModel
+from asrkit.training.examples import Batch
+
+log = logging.getLogger(__name__)
+Result = TypeVar("Result")
+MOST_FRAMES = 10_000  # of the encoder's output: attention takes memory by their square
+
+
+class AttentionModel:
+    def __init__(self, stored: StoredModel, lang: Path | None) -> None:
+        """With `lang`, its word n-gram model takes the place of a neural one too."""
+        config = self.config = cast(AttentionConfig, stored.config)
+        self.extractor, tokenizer = Extractor(config.features), Tokenizer.stored(stored.files, config.tokens.type)
+        make = partial(JointNetwork, config.model, self.extractor.dim, len(tokenizer.tokens))
+        joint, lm = with_weights(make, stored.read(WEIGHTS), stored.path), None
+        if config.neural_lm and not lang:
+            make_own_lm = partial(make_lm, config.neural_lm.model, len(tokenizer.tokens))
+            lm = with_weights(make_own_lm, stored.read(LM_WEIGHTS), stored.path)
+        self._has_neural_lm, self._output_lengths = lm is not None, joint.output_lengths
+        self.normalise = Normaliser.load(config.model.normalisation, stored.read(normalisation.FILE))
+        self._runner = Runner(Networks(joint, lm), self.normalise, config.decode)
+        has_grammar = GRAMMAR in stored.manifest.files
+        language = Language.from_lang(lang) if lang else Language.load(stored) if has_grammar else Language.none()
+        self.ctc = CtcDecoder(tokenizer, language, joint.stride * self.extractor.frame_seconds)
+        if config.search == "wfst" and not language.has_words:
+            raise AsrkitError(f"{stored.path}: has no word language model for the wfst search.", "Give --lang.")
+        if config.decode.ctc_weight not in (None, config.ctc_weight):
+            log.warning("This model lacks CTC or a decoder, so its CTC weight is %g", config.ctc_weight)
+
+    def recognise(self, batch: Sequence[Sequence[np.ndarray]], nbest: int) -> list[list[Hypothesis]]:
+        config = self.config
+
+        def run(networks: Networks, encoded: Encoded, _: list[int]) -> list[list[Hypothesis]]:
+            found = Search(config, networks, self.ctc, nbest)(encoded)
+            return [self._timed(networks.joint, encoded.select([row]), ranked) for row, ranked in enumerate(found)]
+
+        raws = self._audible(batch)
+        results = self._map(run, raws)
+        return [results.get(index) or [Hypothesis()] for index in range(len(raws))]
+
+    def sweep(self, batch: Sequence[Sequence[np.ndarray]], configs: Sequence[AttentionConfig]) -> list[list[list[str]]]:
+        """Each utterance's words under each config, from one run of the encoder."""
+
+        def run(networks: Networks, encoded: Encoded, _: list[int]) -> list[list[list[str]]]:
+            found = [Search(config, networks, self.ctc, 1)(encoded) for config in configs]
+            return [[self.ctc.tokenizer.decode(ranked[0][0]) for ranked in own] for own in zip(*found)]
+
+        raws = self._audible(batch)
+        results = self._map(run, raws)
+        return [results.get(index, [[]] * len(configs)) for index in range(len(raws))]
+
+    def align(
+        self, batch: Sequence[Sequence[np.ndarray]], transcripts: Sequence[Sequence[str]]
+    ) -> list[Hypothesis | None]:
+        if posteriors := self.posteriors(batch):
+            return [self.ctc.align(*pair) for pair in zip(posteriors.matrices, transcripts)]
+
+        def run(networks: Networks, encoded: Encoded, indices: list[int]) -> list[Hypothesis]:
+            labels = (self.ctc.tokenizer.encode(transcripts[index]) for index in indices)
+            return [self._attended(networks.joint, encoded.select([row]), own, 0.0) for row, own in enumerate(labels)]
+
+        results = self._map(run, [raw for speaker in batch for raw in speaker])
+        return [respelled(results.get(index), words) for index, words in enumerate(transcripts)]
+
+    def posteriors(self, batch: Sequence[Sequence[np.ndarray]]) -> Posteriors | None:
+        if self.config.model.ctc_weight == 0:
+            return None
+        raws = [raw for speaker in batch for raw in speaker]
+        return self.ctc.posteriors(self._map(lambda _, encoded, __: encoded.ctc_matrices(), raws), len(raws))
+
+    def internals(self, features: np.ndarray, hypothesis: Hypothesis) -> Internals:
+        def run(networks: Networks, inputs: Batch, _: list[int]) -> list[Internals]:
+            joint = networks.joint
+            with recording_attention(joint) as recorded:
+                encoded = joint(inputs.features, inputs.lengths).select([0])
+                joint.read_out(encoded, hypothesis.token_ids)
+            frames = encoded.memory.shape[1]
+            attention = {name: weights[0].float().cpu().numpy() for name, weights in recorded.items()}
+            attention |= {name: own[:, :frames, :frames] for name, own in attention.items() if "encoder" in name}
+            return [Internals(unpadded(encoded.memory, encoded.lengths)[0], attention)]
+
+        return self._runner.map(run, self._encodable([features]), 1).get(0, Internals(None, {}))
+
+    def describe_search(self) -> dict[str, Any]:
+        decode, search = self.config.decode, self.config.search
+        if search in ("greedy", "maskctc"):
+            return {"type": search, "lm": False, "alpha": None, "beta": None}
+        has_lm = bool(decode.lm_weight) and (self._has_neural_lm or self.ctc.language.has_words)
+        described = {"type": search, "lm": has_lm, "alpha": decode.lm_weight, "beta": decode.penalty}
+        return described | {"ctc_weight": self.config.ctc_weight if search in ("joint", "rescore") else 1.0}
+
+    def _map(
+        self, work: Callable[[Networks, Encoded, list[int]], Sequence[Result]], raws: Sequence[np.ndarray]
+    ) -> dict[int, Result]:
+        def run(networks: Networks, inputs: Batch, indices: list[int]) -> Sequence[Result]:
+            return work(networks, networks.joint(inputs.features, inputs.lengths), indices)
+
+        return self._runner.map(run, self._encodable(raws), self.config.decode.batch_size)
+
+    def _encodable(self, raws: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """With no frames for an utterance of which subsampling would leave none."""
+        lengths = self._output_lengths(torch.tensor([len(raw) for raw in raws], dtype=torch.long)).tolist()
+        if max(lengths, default=0) > MOST_FRAMES:
+            found, most = (frames * self.ctc.frame_seconds for frames in (max(lengths), MOST_FRAMES))
+            raise AsrkitError(
+                f"An utterance is {found:.0f} s long; this model takes up to {most:.0f} s.", "Cut it into segments."
+            )
+        return [raw if length else raw[:0] for raw, length in zip(raws, lengths)]
+
+    def _audible(self, batch: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
+        raws = [raw for speaker in batch for raw in speaker]
+        return self.extractor.without_steady(raws, self.config.decode.least_dynamic_range_db)
+
+    def _timed(self, joint: JointNetwork, encoded: Encoded, ranked: Ranked) -> list[Hypothesis]:
+        """Times come from CTC, or where it is absent or cannot fit the tokens, from attention."""
+        matrix = encoded.ctc_matrices()[0] if joint.ctc else None
+        return [
+            (None if matrix is None else self.ctc.timed(matrix, *pair)) or self._attended(joint, encoded, *pair)
+            for pair in ranked
+        ]
+
+    def _attended(self, joint: JointNetwork, encoded: Encoded, tokens: list[int], score: float) -> Hypothesis:
+        """Each token lies where the decoder's last layer looks hardest, but not before the token before it."""
+        with recording_attention(joint) as recorded:
+            logits = joint.read_out(encoded, tokens)
+        if logits is None:  # with no decoder either, they are spread evenly
+            peaks, confidences = np.arange(len(tokens)) * encoded.memory.shape[1] // len(tokens), [0.0] * len(tokens)
+        else:
+            weights = [own for name, own in recorded.items() if name.endswith("source_attention")][-1]
+            peaks = weights[0].sum(dim=0).argmax(dim=1).cummax(dim=0).values.cpu().numpy()
+            confidences = logits.softmax(dim=1)[range(len(tokens)), tokens].tolist()
+        return self.ctc.hypothesis(
+            tokens, score, [(peak, peak + 1) for peak in peaks[: len(tokens)].tolist()], confidences
+        )

@@ -1,0 +1,43 @@
+"""Choosing the search's weights, or Mask-CTC's threshold, on dev."""
+
+import logging
+from pathlib import Path
+from typing import cast
+
+from msgspec.structs import replace
+
+from asrkit.data.directory import DataDir
+from asrkit.data.selection import evenly
+from asrkit.features.reader import FeatureReader
+from asrkit.scoring.tuning import Grid
+from asrkit.systems.attention.config import AttentionConfig, DecodeConfig
+from asrkit.systems.attention.recognition import AttentionModel
+from asrkit.systems.base import Training
+from asrkit.systems.neural.language import Language
+from asrkit.systems.store import StoredModel
+
+log = logging.getLogger(__name__)
+
+
+def tune(stored: StoredModel, training: Training, output: Path) -> None:
+    config, dev = cast(AttentionConfig, stored.config), DataDir.load(training.dev)
+    if len(dev.speakers) > config.tune.utterances:
+        dev = dev.subset(evenly(dev.utterances, config.tune.utterances))
+    kept = {key: getattr(config.decode, key) for key in ("search", "lexicon", "maskctc_n_iterations")}
+    decode = DecodeConfig(beam=config.tune.beam, device=config.train.device, **kept)
+    Language.from_lang(training.lang).save(output / "model")
+    model = AttentionModel(stored.with_config(decode=decode), None if config.neural_lm else training.lang)
+    grid = _grid(config)
+    configs = [replace(config, decode=replace(decode, **point)) for point in grid.points]
+    reader = FeatureReader(dev, config.features)
+    hypotheses = dict(reader.map(lambda batch, _: model.sweep(batch, configs), training.jobs))
+    log.info("On dev: %s", grid.choose(dev.transcripts(), hypotheses, training.scorer, output / "tuning"))
+
+
+def _grid(config: AttentionConfig) -> Grid:
+    tune, model = config.tune, config.model
+    if config.search == "maskctc":
+        return Grid(maskctc_threshold_probability=tune.thresholds)
+    has_both = 0 < model.ctc_weight < 1 and config.search in ("joint", "rescore")
+    weights = {"ctc_weight": tune.ctc_weights} if has_both else {}
+    return Grid(lm_weight=tune.lm_weights, penalty=tune.penalties, **weights)
