@@ -24,7 +24,7 @@ class TuneConfig(Section):
     """Dev is decoded at every point of the grid."""
 
     ctc_weights: Annotated[tuple[Probability, ...], _SOME] = (0.3, 0.5, 0.7)
-    lm_weights: Annotated[tuple[NonNegative, ...], _SOME] = (0, 0.2, 0.4, 0.7, 1)
+    lm_weights: Annotated[tuple[NonNegative, ...], _SOME] = (0, 0.15, 0.3, 0.5, 0.8)
     penalties: Annotated[tuple[float, ...], _SOME] = (0,)
     thresholds: Annotated[tuple[Probability, ...], _SOME] = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999)
     beam: Count = 10

@@ -4,7 +4,7 @@ import copy
 import queue
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import safetensors.torch
@@ -21,9 +21,18 @@ Result = TypeVar("Result")
 _MOST_BATCH_FRAMES = 32_000  # with padding, so that a batch of long utterances fits in memory
 
 
+class _Uninitialised(torch.overrides.TorchFunctionMode):
+    """Drawing weights on the meta device would import torch's compiler, which takes a second."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(function, "__module__", None) == "torch.nn.init":
+            return kwargs["tensor"]
+        return function(*args, **kwargs or {})
+
+
 def with_weights(make: Callable[[], Network], weights: bytes, source: object) -> Network:
     """The network that `make` builds. Nothing is allocated for it, so a config cannot ask for more than is stored."""
-    with torch.device("meta"):
+    with torch.device("meta"), _Uninitialised():
         network = make()
     try:
         wanted = network.state_dict()
