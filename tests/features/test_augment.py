@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from asrkit.features.augment import add_noise, change_tempo, mask_stripes
+from asrkit.features.augment import add_noise, change_tempo, mask_stripes, warp_time
 
 RATE = 16000
 
@@ -39,3 +39,11 @@ def test_masks_are_whole_stripes():
     features = np.ones((50, 20))
     mask_stripes(features, 1, 2, 5, np.random.default_rng(0))
     assert (features == features[0]).all() and 0 < (features[0] == 0).sum() <= 10
+
+
+def test_time_warp_moves_one_moment_a_little_and_keeps_the_ends_and_order():
+    ramp, random = np.arange(50, dtype=np.float32)[:, None], np.random.default_rng(0)
+    warped = np.array([warp_time(ramp, 5, random)[:, 0] for _ in range(100)])
+    assert (warped[:, [0, -1]] == [0, 49]).all() and (np.diff(warped) > 0).all()
+    assert np.abs(warped - ramp.T).max() == pytest.approx(5)
+    assert len(warp_time(ramp[:9], 5, random)) == 9
