@@ -14,7 +14,7 @@ from asrkit.core.config import convert
 from asrkit.core.errors import AsrkitError
 from asrkit.core.jobs import single_threaded_blas
 from asrkit.data import audio as sound
-from asrkit.features.extractor import Extractor
+from asrkit.features.frontend import make_frontend
 from asrkit.systems.base import Hypothesis, Posteriors
 from asrkit.systems.opening import open_model
 from asrkit.systems.store import StoredModel
@@ -45,7 +45,7 @@ class Recognizer:
 
     def __init__(self, stored: StoredModel, lang: Path | None = None) -> None:
         self._stored, self._lang, self._model = stored, lang, stored.load(lang)
-        self._extractor = Extractor(stored.config.features)
+        self._extractor = make_frontend(stored.config.features, stored.read)
         self.synthetic, self.sample_rate = stored.manifest.synthetic, self._extractor.rate
 
     @classmethod
@@ -151,7 +151,7 @@ class Recognizer:
     def _recognise(self, clips: Sequence[Any], rate: int | None, nbest: int, details: bool) -> list[Result]:
         with single_threaded_blas():
             samples = [self._samples(clip, rate) for clip in clips]
-            features = [self._extractor(own, self.sample_rate) for own in samples]
+            features = self._extractor.many([(own, self.sample_rate) for own in samples])
             found = self._model.recognise([[own] for own in features], nbest)
         results = [Result(**vars(hypotheses[0]), nbest=hypotheses) for hypotheses in found]
         for result, own_samples, own_features in zip(results, samples, features) if details else ():

@@ -10,5 +10,5 @@ settings.load_profile("seeded")
 def an4(tmp_path_factory):
     """The AN4 recipe after a run on its sample, outside the checkout. Tests must not change it."""
     recipe = copy_recipe("an4", tmp_path_factory.mktemp("recipes") / "my an4")
-    (recipe / "stdout").write_text(run(recipe / "run.sh", "--corpus", "sample", cwd="/").stdout)
+    (recipe / "stdout").write_text(run(recipe / "run.sh", "--corpus", "sample", "--model", "gmm", cwd="/").stdout)
     return recipe

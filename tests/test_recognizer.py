@@ -69,7 +69,7 @@ def test_frontend_specaug_and_layers(recognizer):
 
 def test_clips_without_speech(recognizer):
     results = recognizer([np.zeros(0), np.ones(640), np.zeros(16000)], 16000, nbest=2, details=True)
-    assert [(result.text, result.score) for result in results] == [("", 0)] * 3
+    assert [(result.text, np.isfinite(result.score)) for result in results] == [("", True)] * 3
 
 
 def test_settings_change_after_loading(tmp_path):

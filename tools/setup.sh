@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
 # Makes .venv/ with the exact versions that asrkit is tested with. Does nothing if it is up to date.
-#   tools/setup.sh [--dev]     --dev adds the test tools and oracles
+#   tools/setup.sh [--pretrained | --dev]     --pretrained adds transformers; --dev also the test tools and oracles
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd -P)
 venv=$root/.venv
 case ${1:-} in
   "") lists=(requirements.txt) ;;
-  --dev) lists=(requirements.txt requirements-dev.txt) ;;
-  *) echo "Usage: tools/setup.sh [--dev]" >&2; exit 2 ;;
+  --pretrained) lists=(requirements.txt requirements-pretrained.txt) ;;
+  --dev) lists=(requirements.txt requirements-pretrained.txt requirements-dev.txt) ;;
+  *) echo "Usage: tools/setup.sh [--pretrained | --dev]" >&2; exit 2 ;;
 esac
 
 find_python() {

@@ -63,6 +63,7 @@ def train(
 @options.decoding
 @click.option("--config", type=options.FILE, help="Take the decode settings from this config.")
 @click.option("--key-file", type=options.FILE, help="Decode only the utterances whose ids begin this file's lines.")
+@click.option("--per-utt", is_flag=True, help="Ignore utt2spk: take each utterance for a lone clip.")
 @click.option("--save-posteriors", is_flag=True, help="Also write a network's log-posteriors to posteriors.ark.")
 @click.option("--skip-scoring", is_flag=True, help="Do not score, though DATA has text.")
 def decode(
@@ -73,6 +74,7 @@ def decode(
     nbest: int,
     nj: int,
     key_file: Path | None,
+    per_utt: bool,
     save_posteriors: bool,
     skip_scoring: bool,
     **settings: Any,
@@ -84,7 +86,7 @@ def decode(
 
     stored = _open(model, **settings)
     data = listed_part(data, key_file, output) if key_file else data
-    decode(stored, data, output, Jobs(nj), nbest, lang, save_posteriors)
+    decode(stored, data, output, Jobs(nj), nbest, lang, save_posteriors, per_utt)
     if not skip_scoring:
         print_score(data, output, Scorer(stored.config.scoring), brief=True)
 

@@ -77,20 +77,58 @@ def best_wer() -> None:
 
 
 @click.command()
+@options.paths("first", "second")
+def compare(first: Path, second: Path) -> None:
+    """Compare two scored decode directories, with a paired bootstrap."""
+    from asrkit.steps.several import compare
+
+    click.echo("\n".join(compare(first, second)))
+
+
+@click.command()
+@click.argument("decodes", nargs=-1, required=True, type=options.PATH)
+@options.paths("output")
+def combine(decodes: tuple[Path, ...], output: Path) -> None:
+    """Let several decode directories vote on each word (ROVER). Give the best first: it wins ties."""
+    from asrkit.steps.several import combine
+
+    if len(decodes) < 2:
+        raise click.UsageError("Give two decode directories or more, and then the output.")
+    combine(decodes, output)
+
+
+_keywords = click.option(
+    "--keywords",
+    "names",
+    default="yes no up down left right on off stop go",
+    show_default=True,
+    callback=lambda _, __, names: names.replace(",", " ").split(),
+    help="The words that are classes; any other is 'unknown'.",
+)
+
+
+@click.command()
+@options.paths("data", "decode")
+@_keywords
+@click.option("--all-words", is_flag=True, help="Also score with every word as a class of its own.")
+def keywords(data: Path, decode: Path, names: list[str], all_words: bool) -> None:
+    """Print keyword accuracy, and draw the confusion matrix in DECODE/keywords/."""
+    from asrkit.steps.keywords import score_keywords
+
+    for line in score_keywords(data, decode, names, all_words):
+        click.echo(f"{line}: {decode}")
+
+
+@click.command()
 @options.paths("decode")
 @click.argument("sample_csv", type=options.FILE)
 @options.paths("output")
-@click.option(
-    "--keywords",
-    default="yes no up down left right on off stop go",
-    show_default=True,
-    help="The words that are labels; any other is 'unknown'.",
-)
-def submission(decode: Path, sample_csv: Path, output: Path, keywords: str) -> None:
+@_keywords
+def submission(decode: Path, sample_csv: Path, output: Path, names: list[str]) -> None:
     """Write a keyword competition's fname,label file."""
     from asrkit.steps.submission import write_submission
 
-    write_submission(decode, sample_csv, output, keywords.replace(",", " ").split())
+    write_submission(decode, sample_csv, output, names)
 
 
-COMMANDS = (score, results, best_wer, submission)
+COMMANDS = (score, results, best_wer, compare, combine, keywords, submission)

@@ -46,6 +46,11 @@ def digest_metadata(paths: Iterable[str]) -> str:
     return digest([metadata(path) for path in paths])
 
 
+def digest_folder(path: Path) -> str:
+    """By the metadata of the files directly in `path`, if it is a folder."""
+    return digest_metadata(sorted(map(str, path.glob("*"))))
+
+
 def files_under(directory: Path) -> list[str]:
     """Sorted paths relative to `directory`, without hidden files such as `.DS_Store` and `._*`."""
     found: list[str] = []

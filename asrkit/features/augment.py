@@ -16,6 +16,11 @@ def change_tempo(samples: np.ndarray, rate: int, factor: float) -> np.ndarray:
     return _overlap_add(padded, round(len(samples) / factor), float(factor), hop, overlap, search)
 
 
+def shift(samples: np.ndarray, delay: int) -> np.ndarray:
+    """As long as before, with silence in the gap."""
+    return np.pad(samples, abs(delay))[abs(delay) - delay :][: len(samples)]
+
+
 def add_noise(samples: np.ndarray, noise: np.ndarray, level: float) -> np.ndarray:
     """`noise`, repeated as need be, at `level` times the root mean square of `samples`."""
     noise = np.resize(noise, len(samples))

@@ -1,5 +1,6 @@
 """Feature settings. The defaults are Kaldi's, except that MFCCs keep C0 in place of the energy."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
@@ -10,8 +11,21 @@ from asrkit.core.config import Count, NonNegative, Positive, Section
 Speed = Annotated[float, msgspec.Meta(ge=0.5, le=2)]
 
 
+def public_name(encoder: str) -> str:
+    """What a model may store of an encoder's name: no path of the machine that trained it."""
+    return Path(encoder).name if Path(encoder).is_dir() else encoder
+
+
+class EncoderFeatures(Section):
+    name: str  # on Hugging Face, or a folder
+    layer: Count | None = None  # by default the last
+    # Filled in when features are made, which also shortens a folder's path to its name:
+    size: Count | None = None
+    digest: str | None = None  # of the weights
+
+
 class FeatureConfig(Section):
-    type: Literal["mfcc", "fbank", "spectrogram", "logmel"] = "mfcc"
+    type: Literal["mfcc", "fbank", "spectrogram", "logmel", "pretrained", "waveform"] = "mfcc"
     sample_rate: Annotated[int, msgspec.Meta(ge=1000)] | None = None  # by default the training set's commonest
     frame_length_ms: Annotated[float, msgspec.Meta(ge=2, le=1000)] = 25.0
     frame_shift_ms: Annotated[float, msgspec.Meta(ge=1, le=1000)] = 10.0
@@ -27,17 +41,28 @@ class FeatureConfig(Section):
     # logmel alone
     fft_size: Annotated[int, msgspec.Meta(ge=2, le=1 << 16)] | UnsetType = UNSET  # by default the next power of two
     mel_scale: Literal["slaney", "htk"] | UnsetType = UNSET  # by default slaney
+    # pretrained alone
+    encoder: EncoderFeatures | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         if self.type == "mfcc" and self.num_ceps > self.num_mel_bins:
             raise ValueError("num_ceps cannot exceed num_mel_bins")
         if self.type != "logmel" and (self.fft_size or self.mel_scale):
             raise ValueError("fft_size and mel_scale are for the type logmel")
+        if (self.type == "pretrained") != bool(self.encoder):
+            raise ValueError("the type pretrained needs an encoder, and no other type takes one")
         if len(set(self.speeds)) < len(self.speeds):
             raise ValueError("speeds must differ from one another")
 
     def at_rate(self, sample_rate: int) -> "FeatureConfig":
         return msgspec.structs.replace(self, sample_rate=self.sample_rate or sample_rate)
+
+    def completed_by(self, made: "FeatureConfig") -> "FeatureConfig":
+        """With what is settled only when features are made."""
+        if self.encoder and made.encoder and not self.encoder.digest:
+            wanted, found = ((Path(own.name).name, own.layer) for own in (self.encoder, made.encoder))
+            return made if wanted == found else self
+        return self.at_rate(made.sample_rate or 0)
 
     def unperturbed(self) -> "FeatureConfig":
         return msgspec.structs.replace(self, speeds=(1.0,))
@@ -47,6 +72,7 @@ class NormalisationConfig(Section):
     over: Literal["corpus", "utterance"] = "corpus"
     means: bool = True
     variances: bool = True
+    level: bool = False  # whether log energies are first taken relative to the utterance's loudest frame
 
 
 class FeatureRecord(Section):

@@ -3,10 +3,13 @@
 import hashlib
 import logging
 import os
+import time
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -23,10 +26,12 @@ from asrkit.data.selection import evenly
 from asrkit.data.tables import Table, TableFile, group_by_value
 from asrkit.data.validation import fix_remedy, span_problem
 from asrkit.features.config import FeatureConfig, FeatureRecord
-from asrkit.features.extractor import Extractor
+from asrkit.features.frontend import Frontend, ReadFile, make_frontend
 
 log = logging.getLogger(__name__)
 MOST_SKIPPED = 0.01  # the share of a training set that may be unreadable
+_CLIPS_AT_ONCE = 32
+Chunk = tuple[int, list[list[str]]]  # its number, and its utterances by recording
 _TABLES = ("feats.scp", "utt2spk", "utt2num_frames", "utt2dur")
 
 
@@ -51,17 +56,29 @@ def commonest_rate(data: DataDir) -> int:
 
 
 def dump_features(
-    config: FeatureConfig, data: DataDir, staging: Path, destination: Path, jobs: Jobs, may_skip: bool
+    config: FeatureConfig,
+    data: DataDir,
+    staging: Path,
+    destination: Path,
+    jobs: Jobs,
+    may_skip: bool,
+    read: ReadFile | None = None,
 ) -> None:
-    """Write to `staging` a data directory with features, one copy of each utterance for each speed."""
+    """Write to `staging` a data directory with features, one copy of each utterance for each speed.
+
+    `read` gives the files of a model that holds its own encoder.
+    """
     if "wav.scp" not in data.tables:
         raise AsrkitError(f"{data.path / 'wav.scp'}: no such file.", "Features are computed from audio.")
-    config = config.at_rate(config.sample_rate or commonest_rate(data))
+    extractor = make_frontend(config.at_rate(config.sample_rate or commonest_rate(data)), read)
+    config = extractor.config
     recordings = list(group_by_value({u: data.span(u).recording for u in data.speakers}).values())
     chunks = cut(recordings, map(len, recordings), max(64, len(data.speakers) / 64))
     here = os.path.abspath(destination)
-    work = partial(_dump_chunk, Extractor(config), data, staging, here)
-    archives = list(jobs.map_in_processes(work, list(enumerate(chunks, 1))))
+    work = partial(_dump_chunk, extractor, data, staging, here)
+    # An encoder uses every core by itself, takes minutes, and does not survive a fork.
+    numbered = list(enumerate(chunks, 1))
+    archives = list(map(work, _logging_progress(numbered)) if config.encoder else jobs.map_in_processes(work, numbered))
     _report_failures(data, archives, staging, may_skip)
 
     originals = {key: original for archive in archives for key, original in archive.originals.items()}
@@ -78,16 +95,26 @@ def dump_features(
     DataDir(destination, tables, notes).write(staging, destination)
 
 
-def _dump_chunk(
-    extractor: Extractor, data: DataDir, staging: Path, destination: str, chunk: tuple[int, list[list[str]]]
-) -> _Archive:
+def _logging_progress(chunks: list[Chunk]) -> Iterator[Chunk]:
+    started = logged = time.monotonic()
+    for done, chunk in enumerate(chunks):
+        if done and (now := time.monotonic()) - logged > 30:
+            log.info(
+                "%d%% done; %.1f min left", 100 * done // len(chunks), (now - started) * (len(chunks) / done - 1) / 60
+            )
+            logged = now
+        yield chunk
+
+
+def _dump_chunk(extractor: Frontend, data: DataDir, staging: Path, destination: str, chunk: Chunk) -> _Archive:
     number, recordings = chunk
     name, archive, content = f"feats.{number}.ark", _Archive(), hashlib.sha256()
     clips = (clip for utterances in recordings for clip in _read_recording(data, utterances, archive))
     with open(staging / name, "wb", buffering=1 << 20) as file:
-        for utterance, samples, rate in clips:
-            for speed in extractor.config.speeds:
-                features = extractor(samples, rate * speed)
+        copies = ((*clip, speed) for clip in clips for speed in extractor.config.speeds)
+        while batch := list(islice(copies, _CLIPS_AT_ONCE)):
+            matrices = extractor.many([(samples, rate * speed) for _, samples, rate, speed in batch])
+            for (utterance, samples, rate, speed), features in zip(batch, matrices):
                 prefix = "" if speed == 1 else f"sp{speed}-"
                 key, speaker = prefix + utterance, prefix + data.speakers[utterance]
                 entry = f"{destination}/{name}:{ark.write_matrix(file, key, features)}"

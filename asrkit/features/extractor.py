@@ -28,7 +28,8 @@ class Extractor:
     """Turns samples into (frames, dim) float32. Only whole frames count, as in Kaldi.
 
     The spectrogram is DeepSpeech 2's log(1 + |STFT|), with no dither, pre-emphasis or padding. `logmel` is
-    ESPnet's: no dither or pre-emphasis, a periodic window, and frames centred by mirroring the ends.
+    ESPnet's: no dither or pre-emphasis, a periodic window, and frames centred by mirroring the ends. `waveform` is the
+    samples themselves, a frame shift to a row.
     """
 
     def __init__(self, config: FeatureConfig) -> None:
@@ -42,7 +43,9 @@ class Extractor:
         self._fft_size = config.fft_size or 1 << (self.length - 1).bit_length()
         self.dim = config.num_ceps if config.type == "mfcc" else config.num_mel_bins
         window = _WINDOWS[config.window](self.length)
-        if config.type == "spectrogram":
+        if config.type == "waveform":
+            self.length = self.dim = self.shift
+        elif config.type == "spectrogram":
             self._fft_size, self.dim = self.length, self.length // 2 + 1
         elif config.type == "logmel":
             if (spare := self._fft_size - self.length) < 0:
@@ -61,7 +64,8 @@ class Extractor:
         if self.config.type == "logmel" and len(samples) > self.length // 2:
             samples = np.pad(samples, self.length // 2, "reflect")
         count = max(0, 1 + (len(samples) - self.length) // self.shift)
-        compute = {"spectrogram": self._spectrogram, "logmel": self._log_mel}.get(self.config.type, self._mel)
+        others = {"spectrogram": self._spectrogram, "logmel": self._log_mel, "waveform": self._frames}
+        compute = others.get(self.config.type, self._mel)
         features = np.empty((count, self.dim), np.float32)
         for first in range(0, count, _BLOCK_FRAMES):
             start = first * self.shift
@@ -69,12 +73,17 @@ class Extractor:
             features[first : first + _BLOCK_FRAMES] = compute(block)
         return features
 
+    def many(self, clips: Sequence[tuple[np.ndarray, float]]) -> list[np.ndarray]:
+        return [self(*clip) for clip in clips]
+
     def loudness(self, features: np.ndarray) -> np.ndarray:
         """Each frame's mean level over frequency in dB, from an arbitrary zero."""
         if self.config.type == "mfcc":
             return features[:, 0] * (10 / np.log(10) / np.sqrt(self.config.num_mel_bins))
         if self.config.type in ("fbank", "logmel"):
             return features.mean(axis=1) * (10 / np.log(10))
+        if self.config.type == "waveform":
+            return 10 * np.log10(features.var(axis=1) + _LOG_MEL_FLOOR)
         return 20 * np.log10(np.expm1(features).mean(axis=1) + _FLOOR)
 
     def without_steady(self, utterances: Sequence[np.ndarray], least_range_db: float) -> list[np.ndarray]:

@@ -33,7 +33,7 @@ class Normaliser:
 
     @classmethod
     def estimate(cls, config: NormalisationConfig, matrices: Iterable[np.ndarray]) -> "Normaliser":
-        statistics = np.asarray(sum(map(cmvn_statistics, matrices)))
+        statistics = np.asarray(sum(cmvn_statistics(_levelled(own, config)) for own in matrices))
         mean, square = statistics[:, :-1] / max(statistics[0, -1], 1)
         return cls(config, mean.astype(np.float32), np.sqrt(np.maximum(square - mean**2, 1e-6)).astype(np.float32))
 
@@ -46,7 +46,12 @@ class Normaliser:
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         config, mean, deviation = self.config, self.mean, self.deviation
+        features = _levelled(features, config)
         if config.over == "utterance" and len(features):
             mean, deviation = features.mean(axis=0), np.maximum(features.std(axis=0), _LEAST_DEVIATION)
         centred = features - mean if config.means else features.copy()
         return centred / deviation if config.variances else centred
+
+
+def _levelled(features: np.ndarray, config: NormalisationConfig) -> np.ndarray:
+    return features - features.mean(axis=1).max() if config.level and len(features) else features

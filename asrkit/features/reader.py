@@ -12,7 +12,7 @@ from asrkit.core.jobs import Jobs, cut
 from asrkit.data import ark
 from asrkit.data.directory import FEATURES, DataDir
 from asrkit.features.config import FeatureConfig, FeatureRecord
-from asrkit.features.extractor import Extractor
+from asrkit.features.frontend import make_frontend
 
 # A speaker with more speech counts as several, which bounds a chunk's memory and lets cores share the work.
 MOST_SPEAKER_FRAMES = 30_000
@@ -30,14 +30,14 @@ class FeatureReader:
         self.config = wanted.unperturbed()
         if FEATURES in data.notes:
             found = yaml_config.load(data.path / FEATURES, FeatureRecord).features
-            self.config = self.config.at_rate(found.sample_rate or 0)
+            self.config = self.config.completed_by(found)
             _require_equal(found, self.config, data)
-        elif wanted.sample_rate is None:
+        elif wanted.sample_rate is None or (wanted.encoder and not wanted.encoder.size):
             raise AsrkitError(
                 f"{data.path}: nothing says at which sample rate these features were made.",
                 "Add wav.scp, or state features.sample_rate in the config.",
             )
-        self.extractor = Extractor(self.config)
+        self.extractor = make_frontend(self.config)
 
     def read(self, utterances: Sequence[str]) -> list[np.ndarray]:
         """One (frames, dim) float32 matrix an utterance."""
@@ -52,6 +52,9 @@ class FeatureReader:
                 )
             matrices.append(matrix.astype(np.float32, copy=False).reshape(-1, dim))
         return matrices
+
+    def each(self) -> Iterator[np.ndarray]:
+        return (matrix for chunk in self.chunks(_DECODING_FRAMES) for speaker in chunk for matrix in self.read(speaker))
 
     def map(self, work: Callable[[Speakers, list[str]], Sequence[Result]], jobs: Jobs) -> Iterator[tuple[str, Result]]:
         """Each utterance with its result. `work` gets a chunk's features and ids, and returns one result for each."""

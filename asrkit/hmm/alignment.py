@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asrkit.hmm.gmm import Gmm
 from asrkit.hmm.units import PHONE, POSITION, STATE, units_of
 from asrkit.wfst import search
 from asrkit.wfst.graph import expand_hmms
@@ -40,9 +39,11 @@ class Aligner:
         starts = entries["target"][np.argsort(entries["output"])]
         self._graph = expand_hmms(fst, np.arange(len(self.units)).reshape(-1, states), starts).tracing_labels()
 
-    def align(self, gmm: Gmm, unit_pdfs: np.ndarray, squared: np.ndarray, bounds: np.ndarray) -> Alignment:
+    def align(
+        self, mixtures: search.Mixtures, unit_pdfs: np.ndarray, frames: np.ndarray, bounds: np.ndarray
+    ) -> Alignment:
         beam = search.Beam(_ACOUSTIC_SCALE, _BEAM)
-        return Alignment(*search.align(self._graph.relabelled(unit_pdfs), squared, bounds, beam, gmm.mixtures))
+        return Alignment(*search.align(self._graph.relabelled(unit_pdfs), frames, bounds, beam, mixtures))
 
     def stretches(self, alignment: Alignment, first: int, end: int) -> tuple[list[Stretch], list[Stretch]] | None:
         """The phones and the words of the utterance from frame `first` to `end`, if it was aligned."""

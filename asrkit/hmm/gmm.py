@@ -9,6 +9,7 @@ from asrkit.core.jit import kernel
 from asrkit.wfst.search import Mixtures
 
 _LEAST_POSTERIOR = 1e-3
+_LEAST_LOG = -80.0  # float32 holds nothing less probable
 _LEAST_COUNT = 3.0  # a Gaussian with fewer frames is dropped
 _VARIANCE_FLOOR = 0.01  # of the mean variance
 _OCCUPANCY_POWER = 0.25  # a pdf's share of the Gaussians grows this slowly with its frames
@@ -69,6 +70,15 @@ class Gmm:
         constants = (np.log(2 * np.pi * self.variances) + self.means**2 / self.variances).sum(axis=1)
         biases = (np.log(self.weights) - constants / 2).astype(np.float32)
         return Mixtures(self.offsets.astype(np.int32), linear, biases)
+
+    def log_likelihoods(self, frames: np.ndarray) -> np.ndarray:
+        """(frames, pdfs)."""
+        offsets, weights, biases = self.mixtures
+        scores = weights @ with_squares(frames).T + biases[:, None]
+        best = scores.max(axis=0, initial=-np.inf)
+        scores -= best
+        likelihoods = np.add.reduceat(np.exp(np.maximum(scores, _LEAST_LOG, out=scores), out=scores), offsets[:-1])
+        return (np.log(likelihoods) + best).T
 
     def statistics(self, squared: np.ndarray, pdfs: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         """Each Gaussian's count and sums, and the log-likelihood, of frames aligned to `pdfs` (-1 to skip)."""

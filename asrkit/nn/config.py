@@ -134,6 +134,19 @@ class LmNetwork(Section):
             _check_heads(self.size, self.heads)
 
 
+class TdnnConfig(Section):
+    normalisation: NormalisationConfig = msgspec.field(default_factory=NormalisationConfig)
+    convolutions: tuple[Convolution, ...] = (Convolution(16, (5, 5), (2, 2)),)
+    size: Count = 128
+    dilations: Annotated[tuple[Count, ...], msgspec.Meta(max_length=200)] = (1, 2, 3, 4, 2)  # one a layer
+    dropout: Fraction = 0.1
+    label_smoothing: Fraction = 0.0
+
+    def __post_init__(self) -> None:
+        if any(convolution.kernel[1] % 2 == 0 for convolution in self.convolutions):
+            raise ValueError("kernels must be odd in time")
+
+
 def _check_heads(size: int, heads: int) -> None:
     if size % heads or size % 2:
         raise ValueError(f"size ({size}) must be even, and a multiple of heads ({heads})")

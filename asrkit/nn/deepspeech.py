@@ -1,31 +1,11 @@
 """DeepSpeech 2 (Amodei et al., 2016). Padding never reaches an utterance's own frames."""
 
-import math
-
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from asrkit.nn.config import Convolution, DeepSpeechNetwork
+from asrkit.nn.config import DeepSpeechNetwork
+from asrkit.nn.convolutions import ConvolutionFront
 from asrkit.nn.padding import CELLS, Reversal, frame_mask
-
-
-class MaskedConvolution(nn.Module):
-    def __init__(self, inputs: int, config: Convolution) -> None:
-        super().__init__()
-        self.config = config
-        padding = (config.kernel[0] // 2, config.kernel[1] // 2)
-        self.convolution = nn.Conv2d(inputs, config.channels, config.kernel, config.stride, padding, bias=False)
-        self.norm = nn.BatchNorm2d(config.channels)
-
-    def output_size(self, size: Tensor, axis: int) -> Tensor:
-        return (size - self.config.kernel[axis] % 2) // self.config.stride[axis] + 1
-
-    def forward(self, images: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        """(batch, channels, bins, frames) in and out."""
-        images = functional.hardtanh(self.norm(self.convolution(images)), 0, 20)
-        lengths = self.output_size(lengths, axis=1)
-        return images * frame_mask(lengths, images.shape[3])[:, None, None], lengths
 
 
 class Recurrent(nn.Module):
@@ -61,14 +41,8 @@ class Lookahead(nn.Module):
 class DeepSpeech(nn.Module):
     def __init__(self, config: DeepSpeechNetwork, bins: int, tokens: int) -> None:
         super().__init__()
-        self.stride = math.prod(convolution.stride[1] for convolution in config.convolutions)
-        channels = [1, *(convolution.channels for convolution in config.convolutions)]
-        self._front = [MaskedConvolution(*arguments) for arguments in zip(channels, config.convolutions)]
-        self.convolutions = nn.ModuleList(self._front)
-        size, hidden = (
-            channels[-1] * int(self._output_size(torch.tensor(bins, device="cpu"), axis=0)),
-            config.hidden_size,
-        )
+        self.convolutions = ConvolutionFront(config.convolutions, bins)
+        self.stride, size, hidden = self.convolutions.stride, self.convolutions.size, config.hidden_size
         self.layers = nn.ModuleList(Recurrent(hidden if n else size, config, n == 0) for n in range(config.layers))
         self.lookahead = None if config.bidirectional else Lookahead(hidden, config.lookahead)
         self.norm = nn.BatchNorm1d(hidden)
@@ -76,7 +50,7 @@ class DeepSpeech(nn.Module):
         self.output = nn.Linear(hidden, tokens, bias=False)
 
     def output_lengths(self, lengths: Tensor) -> Tensor:
-        return self._output_size(lengths, axis=1)
+        return self.convolutions.output_size(lengths, axis=1)
 
     def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """Zero-padded (batch, frames, bins) to log-posteriors (fewer frames, batch, tokens), and their lengths."""
@@ -86,16 +60,9 @@ class DeepSpeech(nn.Module):
 
     def encode(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """What the output layer sees, (fewer frames, batch, size)."""
-        images = features.transpose(1, 2)[:, None].contiguous(memory_format=torch.channels_last)
-        for convolution in self._front:
-            images, lengths = convolution(images, lengths)
-        frames = images.permute(3, 0, 2, 1).flatten(2).contiguous()
+        frames, lengths = self.convolutions(features, lengths)
+        frames = frames.transpose(0, 1).contiguous()
         reverse = Reversal(lengths, len(frames))
         for layer in self.layers:
             frames = layer(frames, reverse)
         return self.lookahead(frames, frame_mask(lengths, len(frames))) if self.lookahead else frames, lengths
-
-    def _output_size(self, size: Tensor, axis: int) -> Tensor:
-        for convolution in self._front:
-            size = convolution.output_size(size, axis)
-        return size

@@ -58,3 +58,13 @@ def find_hypotheses(path: Path) -> list[Source]:
             f"Run Kaldi's steps/score_kaldi.sh DATA GRAPH {path} first.",
         )
     raise AsrkitError(f"{path}: no text, 1best_recog/text, scoring_kaldi/penalty_*/N.txt or log/decode.*.log.")
+
+
+def only_source(decode: Path) -> Source:
+    sources = find_hypotheses(decode)
+    if len(sources) == 1:
+        return sources[0]
+    # Kaldi swept weights, and there are no labels to choose by: take what the decoder itself printed.
+    if logs := tuple(sorted(decode.glob("log/decode.*.log"))):
+        return Source("logs", logs, is_log=True)
+    raise AsrkitError(f"{decode}: has hypotheses for several weights.", f"Give one file, such as {sources[0].files[0]}")

@@ -7,13 +7,12 @@ from pathlib import Path
 
 import msgspec
 
-from asrkit.core.text import write_lines
+from asrkit.core.text import read_lines, write_lines
 from asrkit.data.tables import group_by_value
 from asrkit.scoring.scorer import Counts, Pair
 
 SUMMARY = "summary.json"
 _ABSENT = "***"
-_RESAMPLINGS = 10_000
 
 
 class Summary(msgspec.Struct):
@@ -43,18 +42,6 @@ class Summary(msgspec.Struct):
         }
 
 
-def bootstrap_interval(utterances: Sequence[Counts]) -> tuple[float, float]:
-    """The 95% interval of the error rate in percent, from resampling utterances."""
-    import numpy as np
-
-    # Drawing how often each kind of utterance recurs costs the same however large the set is.
-    kinds = Counter((counts.errors, counts.length) for counts in utterances)
-    shares = np.array(list(kinds.values())) / len(utterances)
-    totals = np.random.default_rng(0).multinomial(len(utterances), shares, _RESAMPLINGS) @ np.array(list(kinds))
-    low, high = np.percentile(100 * totals[:, 0] / np.maximum(totals[:, 1], 1), [2.5, 97.5])
-    return round(float(low), 2), round(float(high), 2)
-
-
 def write_report(
     directory: Path, summary: Summary, alignments: Mapping[str, Sequence[Pair]], speakers: Mapping[str, str]
 ) -> None:
@@ -66,6 +53,18 @@ def write_report(
     mistakes = Counter(pair for pairs in alignments.values() for pair in pairs if pair[0] != pair[1])
     rows = [f"{count} {said or _ABSENT} -> {heard or _ABSENT}" for (said, heard), count in mistakes.most_common()]
     write_lines(directory / "confusions", rows)
+
+
+def read_per_utterance(directory: Path) -> tuple[dict[str, str], dict[str, Counts]]:
+    """Each utterance's reference, with no spaces, and its errors."""
+    references, counts = {}, {}
+    for key, row, *cells in (line.split() for line in read_lines(directory / "per_utt") if line):
+        if row == "ref":
+            references[key] = "".join(cell for cell in cells if cell != _ABSENT)
+        elif row == "#csid":
+            correct, substitutions, insertions, deletions = map(int, cells)
+            counts[key] = Counts(correct + substitutions + deletions, insertions, deletions, substitutions)
+    return references, counts
 
 
 def _per_utterance(alignments: Mapping[str, Sequence[Pair]]) -> Iterator[str]:

@@ -16,6 +16,7 @@ _NAMES = {
     "lm_weight": "LM weight",
     "penalty": "penalty",
     "ctc_weight": "CTC weight",
+    "gmm_weight": "GMM weight",
     "maskctc_threshold_probability": "threshold",
 }
 
@@ -24,6 +25,7 @@ class Tuning(Section, kw_only=True):
     lm_weight: float | UnsetType = UNSET
     penalty: float | UnsetType = UNSET
     ctc_weight: float | UnsetType = UNSET
+    gmm_weight: float | UnsetType = UNSET
     maskctc_threshold_probability: float | UnsetType = UNSET
     errors: int
     result: str

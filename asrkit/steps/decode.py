@@ -26,16 +26,25 @@ log = logging.getLogger(__name__)
 
 
 def decode(
-    stored: StoredModel, data: Path, output: Path, jobs: Jobs, nbest: int, lang: Path | None, posteriors: bool
+    stored: StoredModel,
+    data: Path,
+    output: Path,
+    jobs: Jobs,
+    nbest: int,
+    lang: Path | None,
+    posteriors: bool,
+    per_utt: bool,
 ) -> None:
+    """With `per_utt`, each utterance is taken for a lone clip of an unknown speaker."""
     lang_digest = lang and digest_files(lang / name for name in (*DICT_FILES, "lm.arpa"))
-    step = Step(output, "decode", stored.digest(), digest_data(data), lang_digest, nbest, posteriors)
+    step = Step(output, "decode", stored.digest(), digest_data(data), lang_digest, nbest, posteriors, per_utt)
     if step.is_current():
         log.info("%s is up to date", output)
         return
-    with step.writing() as staging, reading_features(stored.config.features, data, staging, jobs) as reader:
+    with step.writing() as staging, reading_features(stored, data, staging, jobs) as reader:
         model = stored.load(lang)
-
+        if per_utt:
+            reader.data.tables["utt2spk"] = {utterance: utterance for utterance in reader.data.speakers}
         if posteriors:
             _write_posteriors(model, reader, staging, output, jobs)
         results = dict(reader.map(lambda batch, _: model.recognise(batch, nbest), jobs))
@@ -49,7 +58,8 @@ def decode(
             _write_recog(staging / f"{rank + 1}best_recog", ranked)
         if stored.manifest.synthetic or SYNTHETIC in reader.data.notes:
             write_lines(staging / SYNTHETIC, ["The model or the data is of synthetic speech."])
-        discard(output / "scoring")
+        for stale in ("scoring", "keywords"):
+            discard(output / stale)
     log.info("%s: decoded %d utterances", output, len(results))
 
 
@@ -68,7 +78,7 @@ def align(stored: StoredModel, data: Path, output: Path, jobs: Jobs) -> None:
     if step.is_current():
         log.info("%s is up to date", output)
         return
-    with step.writing() as staging, reading_features(stored.config.features, data, staging, jobs) as reader:
+    with step.writing() as staging, reading_features(stored, data, staging, jobs) as reader:
         model, transcripts = stored.load(), reader.data.transcripts()
 
         results = dict(reader.map(lambda batch, ids: model.align(batch, [transcripts[u] for u in ids]), jobs))

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 from asrkit.core import config as yaml_config
 from asrkit.core.errors import AsrkitError
 from asrkit.core.jobs import Jobs
-from asrkit.core.stamps import Step
+from asrkit.core.stamps import Step, digest_folder
 from asrkit.data import paths
 from asrkit.data.directory import FEATURES, DataDir, digest_data
 from asrkit.features.config import FeatureConfig, FeatureRecord
+from asrkit.systems.store import StoredModel
 
 if TYPE_CHECKING:
     from asrkit.features.reader import FeatureReader
@@ -29,7 +30,8 @@ def make_features(config: FeatureConfig, data: Path, output: Path, jobs: Jobs, t
     config = config if training else config.unperturbed()
     # Paths in feats.scp start from the recipe, or from the root outside one, and must stay true for Kaldi.
     place = paths.portable({"": os.path.abspath(output)}, output)
-    step = Step(output, "feature", config, training, digest_data(data), place)
+    encoder = [digest_folder(Path(config.encoder.name))] if config.encoder else []
+    step = Step(output, "feature", config, training, digest_data(data), place, *encoder)
     if step.is_current():
         log.info("%s is up to date", output)
         return
@@ -56,15 +58,15 @@ def has_features(data: Path) -> bool:
 
 
 @contextmanager
-def reading_features(config: FeatureConfig, data: Path, scratch: Path, jobs: Jobs) -> Iterator["FeatureReader"]:
+def reading_features(stored: StoredModel, data: Path, scratch: Path, jobs: Jobs) -> Iterator["FeatureReader"]:
     """The features of `data`, computed under `scratch` for the length of the block if it has none."""
     from asrkit.features.dump import dump_features
     from asrkit.features.reader import FeatureReader
 
-    source = DataDir.load(data)
+    source, config = DataDir.load(data), stored.config.features
     if has_features(data):
         yield FeatureReader(source, config)
         return
     with tempfile.TemporaryDirectory(dir=scratch) as name:
-        dump_features(config.unperturbed(), source, Path(name), Path(name), jobs, may_skip=False)
+        dump_features(config.unperturbed(), source, Path(name), Path(name), jobs, may_skip=False, read=stored.read)
         yield FeatureReader(DataDir.load(Path(name)), config)

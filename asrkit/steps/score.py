@@ -8,12 +8,14 @@ from pathlib import Path
 
 from asrkit.core.errors import AsrkitError, some
 from asrkit.core.stamps import Step, digest_files
-from asrkit.core.text import write_lines
+from asrkit.core.text import read_lines, write_lines
 from asrkit.data.directory import SYNTHETIC
 from asrkit.data.tables import read_table
+from asrkit.scoring.bootstrap import bootstrap_interval
 from asrkit.scoring.hypotheses import Source, find_hypotheses, read_transcripts
-from asrkit.scoring.report import SUMMARY, Summary, bootstrap_interval, write_report
+from asrkit.scoring.report import SUMMARY, Summary, write_report
 from asrkit.scoring.scorer import Counts, Pair, Scorer, Transcripts
+from asrkit.steps.keywords import ACCURACY
 
 log = logging.getLogger(__name__)
 
@@ -105,7 +107,7 @@ def results(experiments: Path) -> Iterator[str]:
     for directory in directories:
         summary = Summary.load(directory)
         cells = (
-            f"`{directory.parent}`".replace("|", "\\|"),
+            _code(directory.parent),
             "synthetic" if summary.synthetic else "real",
             f"{summary.wer.percent:.2f}",
             f"{summary.wer.errors} / {summary.wer.length}",
@@ -114,6 +116,15 @@ def results(experiments: Path) -> Iterator[str]:
             "{} {:.2f} to {:.2f}".format(summary.metric.upper(), *summary.interval),
         )
         yield f"| {' | '.join(cells)} |"
+    if spotted := sorted(experiments.glob(f"**/{ACCURACY}")):
+        yield from ("", "| decode directory | keyword task | accuracy | right / clips |", "|---|---|--:|--:|")
+    for path in spotted:
+        for percent, counts, task in re.findall(r"%ACC (\S+) \[ (.*) \] (.*)", "\n".join(read_lines(path))):
+            yield f"| {_code(path.parents[1])} | {task} | {percent} | {counts} |"
+
+
+def _code(path: Path) -> str:
+    return f"`{path}`".replace("|", "\\|")
 
 
 def save_results(experiments: Path) -> None:

@@ -8,8 +8,9 @@ from pathlib import Path, PurePath
 
 from asrkit.core.errors import AsrkitError, some
 from asrkit.core.stamps import replacing
-from asrkit.core.text import is_tag, read_lines
-from asrkit.scoring.hypotheses import Source, find_hypotheses
+from asrkit.core.text import read_lines
+from asrkit.scoring.hypotheses import only_source
+from asrkit.scoring.keywords import Classes
 
 log = logging.getLogger(__name__)
 _HEADER = ["fname", "label"]
@@ -20,34 +21,21 @@ def write_submission(decode: Path, sample: Path, output: Path, keywords: Sequenc
     clips = _clip_names(sample)
     if output.exists() and (output.samefile(sample) or read_lines(output)[0] != ",".join(_HEADER)):
         raise AsrkitError(f"{output}: exists, and is not an earlier submission.", "Choose another name.")
-    heard = _by_clip(_source(decode).read(), {"_".join(PurePath(clip).stem.split()): clip for clip in clips})
+    heard = _by_clip(only_source(decode).read(), {"_".join(PurePath(clip).stem.split()): clip for clip in clips})
     if not heard:
         raise AsrkitError(f"{decode}: has none of the clips in {sample}, such as {clips[0]}.")
     if missing := [clip for clip in clips if clip not in heard]:
         log.warning(
             "%d of %d clips were never decoded, and count as silence: %s", len(missing), len(clips), some(missing)
         )
-    labels = {keyword.casefold(): keyword for keyword in keywords}
-
-    def label(clip: str) -> str:
-        words = [word for word in heard.get(clip, ()) if not is_tag(word) and word != "!SIL"]
-        return labels.get(words[0].casefold(), "unknown") if words else "silence"
-
+    classes = Classes(keywords)
     table = io.StringIO()
-    csv.writer(table, lineterminator="\n").writerows([_HEADER, *((clip, label(clip)) for clip in clips)])
+    csv.writer(table, lineterminator="\n").writerows(
+        [_HEADER, *((clip, classes.of(heard.get(clip, ()))) for clip in clips)]
+    )
     with replacing(output) as temporary:
         temporary.write_text(table.getvalue(), encoding="utf-8")
     log.info("%s: %d clips", output, len(clips))
-
-
-def _source(decode: Path) -> Source:
-    sources = find_hypotheses(decode)
-    if len(sources) == 1:
-        return sources[0]
-    # Kaldi swept weights, and there are no labels to choose by: take what the decoder itself printed.
-    if logs := tuple(sorted(decode.glob("log/decode.*.log"))):
-        return Source("logs", logs, is_log=True)
-    raise AsrkitError(f"{decode}: has hypotheses for several weights.", f"Give one file, such as {sources[0].files[0]}")
 
 
 def _by_clip(hypotheses: dict[str, list[str]], stems: dict[str, str]) -> dict[str, list[str]]:

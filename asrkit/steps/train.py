@@ -16,8 +16,11 @@ from asrkit.systems.store import StoredModel
 log = logging.getLogger(__name__)
 
 
-def train(config: SystemConfig, training: Training) -> None:
-    """Plain data directories get their features computed under the model's `work/`."""
+def train(config: SystemConfig, training: Training, sources: tuple[Path, ...] = ()) -> None:
+    """Plain data directories get their features computed under the model's `work/`.
+
+    `sources` are the configs that have been named as `alignments` on the way here.
+    """
     if not (training.lang / "lm.arpa").is_file():
         raise AsrkitError(
             f"{training.lang}: not a lang directory: it has no lm.arpa.", "In a recipe, stage 3 makes it."
@@ -37,20 +40,27 @@ def train(config: SystemConfig, training: Training) -> None:
         make_features(at_rate_of(config.features, training.train), training.dev, work / "dev", training.jobs)
         training = replace(training, dev=work / "dev")
     if config.alignments:
-        training = replace(training, word_times=_align_training_set(Path(config.alignments), training))
+        aligner = _train_aligner(Path(config.alignments), training, sources)
+        training = replace(training, aligner=aligner)
+        if config.uses_word_times:
+            align(StoredModel.open(aligner / "model"), aligner / "train", aligner / "alignment", training.jobs)
+            training = replace(training, word_times=aligner / "alignment/word_times")
     system_named(config.system).train(config, training)
 
 
-def _align_training_set(config_path: Path, training: Training) -> Path:
-    """Train the model that `config_path` describes under `work/`, or reuse it, and align with it."""
+def _train_aligner(config_path: Path, training: Training, sources: tuple[Path, ...]) -> Path:
+    """Train the model that `config_path` describes under `work/`, or reuse it."""
     config, work = load_config(config_path), training.model / "work/aligner"
-    if config.alignments:
-        raise AsrkitError(f"{config_path}: a source of alignments cannot itself need one.")
+    if config_path.resolve() in sources:
+        raise AsrkitError(f"{config_path}: its alignments come from itself.", "End the chain with a gmm config.")
     make_features(config.features, training.train, work / "train", training.jobs)
     make_features(at_rate_of(config.features, work / "train"), training.dev, work / "dev", training.jobs)
-    train(config, replace(training, train=work / "train", dev=work / "dev", model=work / "model"))
-    align(StoredModel.open(work / "model"), work / "train", work / "alignment", training.jobs)
-    return work / "alignment/word_times"
+    train(
+        config,
+        replace(training, train=work / "train", dev=work / "dev", model=work / "model"),
+        (*sources, config_path.resolve()),
+    )
+    return work
 
 
 def _warn_of_overlap(training: Training) -> None:

@@ -24,11 +24,15 @@ class SystemConfig(Section, kw_only=True):
     """The sections that every family has. A family adds its own, among them `decode`."""
 
     system: str
-    alignments: str | None = None  # a config beside this one, whose model gives the training set's word times
+    alignments: str | None = None  # a config beside this one, whose model aligns the training set
     features: FeatureConfig = msgspec.field(default_factory=FeatureConfig)
     tokens: TokenConfig = msgspec.field(default_factory=TokenConfig)
     lm: LmConfig = msgspec.field(default_factory=LmConfig)
     scoring: ScoringConfig = msgspec.field(default_factory=ScoringConfig)
+
+    @property
+    def uses_word_times(self) -> bool:
+        return True
 
 
 class Timed(NamedTuple):
@@ -109,7 +113,9 @@ class Training:
     model: Path
     scorer: Scorer
     jobs: Jobs
-    word_times: Path | None = None  # of `train`, if the config names `alignments`
+    # If the config names `alignments`:
+    word_times: Path | None = None  # of `train`
+    aligner: Path | None = None  # holds that model/, and its features of train/ and dev/
 
 
 class System(Protocol):

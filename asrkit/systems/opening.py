@@ -10,10 +10,15 @@ from asrkit.lang.tokens import BPE_MODEL
 from asrkit.systems.store import MANIFEST, StoredModel
 
 ESPNET_MANIFEST = "meta.yaml"
+HUB = "hf:"  # before the name of a model on Hugging Face
 
 
 def open_model(path: Path) -> StoredModel:
-    """A model directory or zip of ours, or one of ESPnet's, which is converted in memory."""
+    """A model directory or zip of ours, or one of ESPnet's or Hugging Face's, which is converted in memory."""
+    if str(path).startswith(HUB) or (path.is_dir() and _holds(path, "config.json") and not _holds(path, MANIFEST)):
+        from asrkit.systems.wav2vec2.importing import convert_pretrained
+
+        return convert_pretrained(str(path).removeprefix(HUB))
     if _holds(path, ESPNET_MANIFEST) and not _holds(path, MANIFEST):
         from asrkit.systems.espnet import convert_model
 

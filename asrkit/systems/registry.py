@@ -9,7 +9,7 @@ from asrkit.core.config import convert, overridden, read_yaml
 from asrkit.core.errors import AsrkitError, nearest
 from asrkit.systems.base import System, SystemConfig
 
-SYSTEMS = {name: f"asrkit.systems.{name}" for name in ("gmm", "deepspeech", "attention")}
+SYSTEMS = {name: f"asrkit.systems.{name}" for name in ("gmm", "deepspeech", "attention", "hybrid", "kws", "wav2vec2")}
 
 
 def system_named(name: str, source: object = "config") -> System:

@@ -58,8 +58,16 @@ class StoredModel:
         if not path.exists() or (path.is_dir() and not (path / MANIFEST).is_file()):
             raise AsrkitError(f"{path}: no model here.", "In a recipe, stage 4 trains it and stage 6 packs it.")
         require_finished(path)
+        return cls._at(path, None)
+
+    def part(self, name: str) -> "StoredModel":
+        """The model that this one holds in its folder `name`."""
+        return self._at(self.path / name, self.root / name)
+
+    @classmethod
+    def _at(cls, path: Path, root: Traversable | None) -> "StoredModel":
         try:
-            root = open_folder(path, MANIFEST)
+            root = root or open_folder(path, MANIFEST)
             tree = read_yaml(root / MANIFEST)
         except ZIP_ERRORS as error:
             raise AsrkitError(f"{path}: not a model directory or a whole zip file: {error}.") from None
@@ -111,6 +119,11 @@ class StoredModel:
                 "Copy or train the model again. To use another lexicon or language model, decode with --lang.",
             )
         return content
+
+    def save(self, directory: Path) -> None:
+        for name, content in (self.files | {MANIFEST: to_yaml(self.manifest).encode()}).items():
+            (directory / name).parent.mkdir(parents=True, exist_ok=True)
+            (directory / name).write_bytes(content)
 
     def pack(self, target: Path) -> bool:
         """Write a zip of just the model's files. False if `target` already is that zip."""

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from asrkit.core.config import Count, NonNegative, Positive, Probability, Section, Whole
 from asrkit.core.errors import AsrkitError
@@ -29,15 +30,19 @@ class AugmentConfig(Section):
     frequency_mask_bins: Whole = 27  # the widest
     time_masks: NonNegative = 0.0  # for each 100 frames
     time_mask_frames: Whole = 10  # the widest
-    time_warp: Whole | msgspec.UnsetType = msgspec.UNSET  # the most frames by which one moment is moved
+    time_warp: Whole | UnsetType = UNSET  # the most frames by which one moment is moved
+    stretch: tuple[Speed, Speed] | UnsetType = UNSET  # tempo, on the features
+    frequency_warp: tuple[Speed, Speed] | UnsetType = UNSET  # scales the features' other axis, as a vocal tract would
+    shift_seconds: NonNegative | UnsetType = UNSET  # the most, either way; what leaves the clip is lost
 
     def __post_init__(self) -> None:
-        if any(pair and pair[0] > pair[1] for pair in (self.tempo, self.speed, self.gain_db, self.noise_level)):
+        ranges = (self.tempo, self.speed, self.gain_db, self.noise_level, self.stretch, self.frequency_warp)
+        if any(pair and pair[0] > pair[1] for pair in ranges):
             raise ValueError("a range gives its lower end first")
 
     @property
     def needs_audio(self) -> bool:
-        return bool(self.splice_probability or self.tempo or self.speed or self.gain_db or self.noise_dir)
+        return any((self.splice_probability, self.tempo, self.speed, self.gain_db, self.noise_dir, self.shift_seconds))
 
     def noise_files(self) -> list[str]:
         if not self.noise_dir:

@@ -26,6 +26,7 @@ class Batch(NamedTuple):
     transcripts: Sequence[Sequence[str]]
     features: torch.Tensor  # (batch, frames, dim), padded with zeros
     lengths: torch.Tensor  # (batch,)
+    utterances: Sequence[str] = ()
 
     @classmethod
     def of(cls, transcripts: Sequence[Sequence[str]], matrices: Sequence[np.ndarray]) -> "Batch":
@@ -66,9 +67,14 @@ class Examples:
         self._noises = [(path, audio.duration(path)) for path in config.noise_files()]
         self.transcripts = reader.data.transcripts()
         self._splicer = WordSplicer(reader.data, word_times, reader.extractor.rate) if word_times else None
+        if config.needs_audio and reader.config.encoder:
+            raise AsrkitError(
+                "augment: a frozen encoder's features are made once, so the audio cannot change.",
+                "Use augment.stretch and the masks.",
+            )
         if config.needs_audio and "wav.scp" not in reader.data.tables:
             raise AsrkitError(
-                f"{reader.data.path}: has no wav.scp, which splicing, tempo, speed, gain and noise need.",
+                f"{reader.data.path}: has no wav.scp, which splicing, tempo, speed, shift, gain and noise need.",
                 "Use augment.speed in place of features.speeds, or switch these off.",
             )
 
@@ -81,7 +87,7 @@ class Examples:
         matrices = [
             spec_augment(self.normalise(raw), self.config, random) for (_, raw), random in zip(examples, randoms)
         ]
-        return Batch.of([words for words, _ in examples], matrices)
+        return Batch.of([words for words, _ in examples], matrices)._replace(utterances=utterances)
 
     def _from_audio(self, utterance: str, random: np.random.Generator) -> tuple[list[str], np.ndarray]:
         config, rate = self.config, self.reader.extractor.rate
@@ -94,6 +100,8 @@ class Examples:
         samples = audio.resample(samples, round(own_rate * speed), rate)
         if config.tempo:
             samples = augment.change_tempo(samples, rate, random.uniform(*config.tempo))
+        if config.shift_seconds:
+            samples = augment.shift(samples, round(rate * config.shift_seconds * random.uniform(-1, 1)))
         if config.gain_db:
             samples = np.clip(samples * np.float32(10 ** (random.uniform(*config.gain_db) / 20)), -1, 1)
         if self._noises and random.random() < config.noise_probability:

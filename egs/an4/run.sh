@@ -2,7 +2,7 @@
 # AN4: spelled names, numbers and dates; 42 minutes of training speech. See ./run.sh --help.
 set -euo pipefail
 . "$(dirname "$0")/path.sh"
-model=gmm
+model=hybrid
 . "$asrkit_root/local/recipe.sh"
 
 if $uses_corpus && stage 0 "Download"; then

@@ -40,7 +40,11 @@ def ngram_log_probability(tokens):
 def test_an_unpruned_search_ranks_as_enumeration_does(decoder_type, lm_weight, bonus):
     torch.manual_seed(1)
     decoder = decoder_type(DecoderConfig(layers=2, hidden_size=8, heads=2, attention_size=6), 8, EDGE + 1).eval()
-    memory, log_posteriors, lengths = torch.randn(3, 5, 8), (2 * torch.randn(3, 5, 5)).log_softmax(2), torch.tensor(FRAMES)
+    memory, log_posteriors, lengths = (
+        torch.randn(3, 5, 8),
+        (2 * torch.randn(3, 5, 5)).log_softmax(2),
+        torch.tensor(FRAMES),
+    )
     numbers = {word: number for number, word in enumerate(WORDS, 2)}
     spellings = {numbers[word]: tokens for word, tokens in WORDS.items()}
     lm = word_lm(grammar_fst(NGRAM, numbers), spellings, np.arange(EDGE + 1) == SPACE, SPACE, 1)
@@ -76,7 +80,9 @@ def test_a_tokens_confidence_is_its_highest_frame():
     assert masked_greedy(np.log(np.array(frames) + 1e-9), 0.9, 7) == [1, 7, 2]
 
 
-@pytest.mark.parametrize(("iterations", "left"), [(3, [7, 5, 3]), (10, [7, 6, 5, 4, 3, 2, 1]), (0, [7, 6, 5, 4, 3, 2, 1])])
+@pytest.mark.parametrize(
+    ("iterations", "left"), [(3, [7, 5, 3]), (10, [7, 6, 5, 4, 3, 2, 1]), (0, [7, 6, 5, 4, 3, 2, 1])]
+)
 def test_masks_are_filled_surest_first(iterations, left):
     seen = []
 

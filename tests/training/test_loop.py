@@ -18,7 +18,7 @@ from asrkit.scoring.scorer import Scorer
 from asrkit.steps.features import make_features
 from asrkit.steps.lang import make_dict, make_lang
 from asrkit.systems.base import Training
-from asrkit.systems.deepspeech.task import CtcTask
+from asrkit.systems.deepspeech.task import make_task
 from asrkit.systems.neural.fitting import make_trainer
 from asrkit.systems.neural.steps import NeuralSteps
 from asrkit.systems.registry import load_config
@@ -65,7 +65,7 @@ def trainer(tones, tmp_path):
         config = load_config(tones / "config", overrides)
         steps = NeuralSteps(config, training, config.model)
         steps.checkpoints = tmp_path / name
-        return make_trainer(CtcTask, steps, tmp_path / "reports")[0]
+        return make_trainer(make_task, steps, tmp_path / "reports")[0]
 
     return make
 

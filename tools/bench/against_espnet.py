@@ -79,7 +79,10 @@ def compare_training(python: Path, config: str, recipe: Path, settings: list[str
     ours = timed(*run, "--stage", 2, "--stop-stage", 4)
     without_lm = ("asrkit", "decode", recipe / "exp/conformer", "test", "no_lm", "--lm-weight", 0)
     print("| training | seconds | peak MB | test, without a language model |\n|---|--:|--:|---|")
-    for name, done, scoring in (("ESPnet", theirs, ("asrkit", "score", "test", "theirs")), ("asrkit", ours, without_lm)):
+    for name, done, scoring in (
+        ("ESPnet", theirs, ("asrkit", "score", "test", "theirs")),
+        ("asrkit", ours, without_lm),
+    ):
         wer = re.findall(r"%WER .*?\]", timed(*scoring, cwd=work).output)[0]
         print(f"| {name} | {done.seconds:.0f} | {done.megabytes:.0f} | {wer} |")
 

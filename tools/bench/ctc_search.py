@@ -21,7 +21,7 @@ from msgspec.structs import replace
 from asrkit.core.jobs import Jobs
 from asrkit.scoring.scorer import Scorer
 from asrkit.steps.features import reading_features
-from asrkit.systems.deepspeech.recognition import DeepSpeechModel
+from asrkit.systems.deepspeech.recognition import load_model
 from asrkit.systems.neural.ctc_decoder import CtcDecoder
 from asrkit.systems.store import StoredModel
 
@@ -75,10 +75,11 @@ def main() -> None:
         parser.add_argument(name, type=Path)
     parser.add_argument("--beams", type=int, nargs="+", default=[16, 64, 256])
     arguments = parser.parse_args()
-    model = DeepSpeechModel(StoredModel.open(arguments.model), arguments.lang)
+    stored = StoredModel.open(arguments.model)
+    model = load_model(stored, arguments.lang)
     with (
         tempfile.TemporaryDirectory() as scratch,
-        reading_features(model.config.features, arguments.data, Path(scratch), Jobs()) as reader,
+        reading_features(stored, arguments.data, Path(scratch), Jobs()) as reader,
     ):
         matrices = dict(reader.map(lambda batch, _: model.posteriors(batch).matrices, Jobs()))
     print("| beam | decoder | seconds | against asrkit | WER |\n|--:|---|--:|--:|---|")

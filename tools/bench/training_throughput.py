@@ -22,14 +22,15 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from asrkit.core.jobs import Jobs
 from asrkit.data import audio
+from asrkit.nn.convolutions import MaskedConvolution
 from asrkit.nn.ctc import ctc_loss
-from asrkit.nn.deepspeech import MaskedConvolution
 from asrkit.scoring.scorer import Scorer
 from asrkit.systems.base import Training
 from asrkit.systems.deepspeech.config import DeepSpeechConfig
-from asrkit.systems.deepspeech.task import CtcTask
-from asrkit.systems.neural.fitting import SpellingTask, make_trainer
+from asrkit.systems.deepspeech.task import make_task
+from asrkit.systems.neural.fitting import make_trainer
 from asrkit.systems.neural.steps import NeuralSteps
+from asrkit.systems.neural.tokens_task import TokenTask
 from asrkit.systems.registry import load_config
 from asrkit.training.examples import Batch, Examples
 from asrkit.training.loop import Trainer
@@ -84,7 +85,7 @@ class PackedNetwork(nn.Module):
         return self.output(self.dropout(values)).log_softmax(dim=2), lengths
 
 
-def baseline_epoch(config: DeepSpeechConfig, trainer: Trainer, task: SpellingTask, workers: int) -> float:
+def baseline_epoch(config: DeepSpeechConfig, trainer: Trainer, task: TokenTask, workers: int) -> float:
     examples = cast(Examples, trainer.train)
     network = PackedNetwork(config, examples.reader.extractor.dim, len(task.tokenizer.tokens))
     optimizer = torch.optim.AdamW(network.parameters(), config.train.learning_rate)
@@ -107,7 +108,7 @@ def main(config_path: Path, train: Path, lang: Path) -> None:
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         steps = NeuralSteps(config, Training(train, train, lang, work, Scorer(), Jobs()), config.model)
-        trainer, task, features = make_trainer(CtcTask, steps, work)
+        trainer, task, features = make_trainer(make_task, steps, work)
         next(trainer.train_epoch())  # loads the kernels
         trainer.progress.epoch.steps, started = 0, time.perf_counter()
         for _ in trainer.train_epoch():
@@ -117,7 +118,7 @@ def main(config_path: Path, train: Path, lang: Path) -> None:
     print("| method | seconds an epoch | seconds of speech a second | against asrkit |\n|---|--:|--:|--:|")
     print(f"| asrkit | {ours:.1f} | {speech / ours:.0f} | |", flush=True)
     for workers in (0, 2):
-        theirs = baseline_epoch(config, trainer, task, workers)
+        theirs = baseline_epoch(config, trainer, cast(TokenTask, task), workers)
         print(f"| baseline, {workers} loader processes | {theirs:.1f} | {speech / theirs:.0f} | {theirs / ours:.1f}x |")
 
 

@@ -9,9 +9,9 @@ from typing import Any, TypeVar, cast
 import numpy as np
 import torch
 
-from asrkit.core.errors import AsrkitError
 from asrkit.features import normalisation
-from asrkit.features.extractor import Extractor
+from asrkit.features.batching import check_length
+from asrkit.features.frontend import make_frontend
 from asrkit.features.normalisation import Normaliser
 from asrkit.lang.tokens import Tokenizer
 from asrkit.nn.attention import recording_attention
@@ -24,21 +24,20 @@ from asrkit.systems.attention.searches import Networks, Search
 from asrkit.systems.base import Hypothesis, Internals, Posteriors
 from asrkit.systems.neural.config import WEIGHTS
 from asrkit.systems.neural.ctc_decoder import CtcDecoder, respelled
-from asrkit.systems.neural.language import GRAMMAR, Language
+from asrkit.systems.neural.language import Language
 from asrkit.systems.neural.running import Runner, with_weights
 from asrkit.systems.store import StoredModel
 from asrkit.training.examples import Batch
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
-MOST_FRAMES = 10_000  # of the encoder's output: attention takes memory by their square
 
 
 class AttentionModel:
     def __init__(self, stored: StoredModel, lang: Path | None) -> None:
         """With `lang`, its word n-gram model takes the place of a neural one too."""
         config = self.config = cast(AttentionConfig, stored.config)
-        self.extractor, tokenizer = Extractor(config.features), Tokenizer.stored(stored.files, config.tokens.type)
+        self.extractor, tokenizer = make_frontend(config.features), Tokenizer.stored(stored.files, config.tokens.type)
         make = partial(JointNetwork, config.model, self.extractor.dim, len(tokenizer.tokens))
         joint, lm = with_weights(make, stored.read(WEIGHTS), stored.path), None
         if config.neural_lm and not lang:
@@ -47,11 +46,8 @@ class AttentionModel:
         self._has_neural_lm, self._output_lengths = lm is not None, joint.output_lengths
         self.normalise = Normaliser.load(config.model.normalisation, stored.read(normalisation.FILE))
         self._runner = Runner(Networks(joint, lm), self.normalise, config.decode)
-        has_grammar = GRAMMAR in stored.manifest.files
-        language = Language.from_lang(lang) if lang else Language.load(stored) if has_grammar else Language.none()
+        language = Language.of(stored, lang)
         self.ctc = CtcDecoder(tokenizer, language, joint.stride * self.extractor.frame_seconds)
-        if config.search == "wfst" and not language.has_words:
-            raise AsrkitError(f"{stored.path}: has no word language model for the wfst search.", "Give --lang.")
         if config.decode.ctc_weight not in (None, config.ctc_weight):
             log.warning("This model lacks CTC or a decoder, so its CTC weight is %g", config.ctc_weight)
 
@@ -128,11 +124,7 @@ class AttentionModel:
     def _encodable(self, raws: Sequence[np.ndarray]) -> list[np.ndarray]:
         """With no frames for an utterance of which subsampling would leave none."""
         lengths = self._output_lengths(torch.tensor([len(raw) for raw in raws], dtype=torch.long)).tolist()
-        if max(lengths, default=0) > MOST_FRAMES:
-            found, most = (frames * self.ctc.frame_seconds for frames in (max(lengths), MOST_FRAMES))
-            raise AsrkitError(
-                f"An utterance is {found:.0f} s long; this model takes up to {most:.0f} s.", "Cut it into segments."
-            )
+        check_length(max(lengths, default=0), self.ctc.frame_seconds)
         return [raw if length else raw[:0] for raw, length in zip(raws, lengths)]
 
     def _audible(self, batch: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:

@@ -113,8 +113,7 @@ class Search:
 
     def _ctc_alone(self, encoded: Encoded) -> list[Ranked]:
         decode = self.config.decode
-        lm_weight = decode.lm_weight or 0.0 if self.ctc.language.has_words else 0.0
-        return self._ctc_search(encoded, decode.search, lm_weight, decode.penalty or 0.0, self.nbest)
+        return self._ctc_search(encoded, decode.search, decode.lm_weight or 0.0, decode.penalty or 0.0, self.nbest)
 
     def _ctc_search(self, encoded: Encoded, search: str, lm_weight: float, bonus: float, nbest: int) -> list[Ranked]:
         decode = self.config.decode

@@ -1,35 +1,30 @@
 """What the training loop needs of an encoder with CTC and a decoder."""
 
-from pathlib import Path
-
 import torch
 
-from asrkit.features import normalisation
 from asrkit.features.normalisation import Normaliser
 from asrkit.features.reader import FeatureReader
-from asrkit.lang.tokens import Tokenizer
 from asrkit.nn.joint import JointNetwork
 from asrkit.search.joint import JointBeam, Weighted, joint_search
 from asrkit.search.scorers import NetworkScorer
 from asrkit.systems.attention.config import AttentionConfig
-from asrkit.systems.neural.fitting import SpellingTask
-from asrkit.systems.store import StoredModel
+from asrkit.systems.base import Training
+from asrkit.systems.neural.tokens_task import TokenTask, tokenizer_for
 from asrkit.training.examples import Batch
 
 
-class JointTask(SpellingTask):
+class JointTask(TokenTask):
     network: JointNetwork
-    normalise: Normaliser
     token_axes = (
         *((f"{layer}.{kind}", 0) for layer in ("ctc", "decoder.output") for kind in ("weight", "bias")),
         ("decoder.embedding.weight", 0),
         ("conditioning.weight", 1),
     )
 
-    def __init__(self, config: AttentionConfig, train: FeatureReader, tokenizer: Tokenizer) -> None:
-        matrices = (train.read([utterance])[0] for utterance in train.data.utterances)
+    def __init__(self, config: AttentionConfig, train: FeatureReader, training: Training) -> None:
+        tokenizer = tokenizer_for(config, training)
         network = JointNetwork(config.model, train.extractor.dim, len(tokenizer.tokens))
-        super().__init__(network, tokenizer, Normaliser.estimate(config.model.normalisation, matrices))
+        super().__init__(network, tokenizer, Normaliser.estimate(config.model.normalisation, train.each()))
 
     def loss(self, batch: Batch) -> torch.Tensor:
         return self.network.loss(batch.features, batch.lengths, self.labels(batch))[0]
@@ -50,11 +45,3 @@ class JointTask(SpellingTask):
 
     def least_outputs(self, words: list[str]) -> int:
         return super().least_outputs(words) if self.network.ctc else 1
-
-    def save(self, directory: Path) -> None:
-        super().save(directory)
-        self.normalise.save(directory)
-
-    def start_from(self, initial: StoredModel) -> None:
-        super().start_from(initial)
-        self.normalise = Normaliser.load(self.normalise.config, initial.read(normalisation.FILE))

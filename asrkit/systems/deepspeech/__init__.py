@@ -14,13 +14,13 @@ def train(config: DeepSpeechConfig, training: Training) -> None:
     steps = NeuralSteps(config, training, config.model)
 
     def fit(output: Path) -> None:
-        from asrkit.systems.deepspeech.task import CtcTask
+        from asrkit.systems.deepspeech.task import make_task
         from asrkit.systems.neural.fitting import fit
 
-        fit(CtcTask, steps, output)
+        fit(make_task, steps, output)
 
     def tune(stored: StoredModel, output: Path) -> None:
-        from asrkit.systems.deepspeech.tuning import tune
+        from asrkit.systems.neural.ctc_tuning import tune
 
         tune(stored, training, output)
 
@@ -30,6 +30,6 @@ def train(config: DeepSpeechConfig, training: Training) -> None:
 
 
 def load(stored: StoredModel, lang: Path | None) -> Model:
-    from asrkit.systems.deepspeech.recognition import DeepSpeechModel
+    from asrkit.systems.deepspeech.recognition import load_model
 
-    return DeepSpeechModel(stored, lang)
+    return load_model(stored, lang)

@@ -75,6 +75,8 @@ class GmmConfig(SystemConfig, kw_only=True):
     def __post_init__(self) -> None:
         if self.alignments:
             raise ValueError("a GMM starts flat, and takes no alignments")
+        if self.features.type in ("pretrained", "waveform"):
+            raise ValueError(f"a GMM cannot use features of the type {self.features.type}")
         if self.tune.rung and self.tune.rung not in self.rungs:
             raise ValueError("tune.rung is above train.last_rung")
 

@@ -14,6 +14,7 @@ from asrkit.core.jobs import single_threaded_blas
 from asrkit.core.text import write_lines
 from asrkit.data.directory import DataDir
 from asrkit.features.context import delta_matrix, splice
+from asrkit.features.extractor import Extractor
 from asrkit.features.reader import Chunk, FeatureReader
 from asrkit.hmm import transforms
 from asrkit.hmm.alignment import Aligner
@@ -154,7 +155,8 @@ class _Ladder:
     def _start_flat(self, shard: Shard) -> None:
         shard.use_tree(self.stump)
         loudness = np.split(
-            self.reader.extractor.loudness(np.concatenate(self.reader.read(shard.utterances))), shard.bounds[1:-1]
+            Extractor(self.reader.config).loudness(np.concatenate(self.reader.read(shard.utterances))),
+            shard.bounds[1:-1],
         )
         silence = self.stump.roots[self.lexicon.phones.index(self.lexicon.optional_silence)]
         spoken = (self.compiler.first_pronunciation(self.transcripts[utterance]) for utterance in shard.utterances)

@@ -62,7 +62,7 @@ class Shard:
     def statistics(self, gmm: Gmm, realign: bool) -> tuple[np.ndarray, np.ndarray, float]:
         squared = with_squares(self.frames)
         if realign:
-            alignment = self.aligner.align(gmm, self._unit_pdfs, squared, self.bounds)
+            alignment = self.aligner.align(gmm.mixtures, self._unit_pdfs, squared, self.bounds)
             self.units, self.pdfs = alignment.units, alignment.lookup(self._unit_pdfs)
         return gmm.statistics(squared, self.pdfs)
 

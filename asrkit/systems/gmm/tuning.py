@@ -3,7 +3,6 @@
 import logging
 from pathlib import Path
 
-import numpy as np
 from msgspec.structs import replace
 
 from asrkit.core import config as yaml_config
@@ -11,7 +10,7 @@ from asrkit.core.arrays import save_arrays
 from asrkit.core.jobs import Jobs
 from asrkit.data.directory import DataDir
 from asrkit.features.config import FeatureConfig
-from asrkit.features.reader import FeatureReader, Speakers
+from asrkit.features.reader import FeatureReader
 from asrkit.lang.lexicon import Lexicon
 from asrkit.lang.ngram import read_arpa
 from asrkit.scoring.tuning import Grid
@@ -19,7 +18,6 @@ from asrkit.systems.base import Training
 from asrkit.systems.gmm.acoustic import AcousticModel
 from asrkit.systems.gmm.config import USUAL_LM_WEIGHT, DecodeConfig, GmmConfig
 from asrkit.systems.gmm.recognition import GmmModel
-from asrkit.wfst import lattice
 from asrkit.wfst.phones import PhoneCompiler
 
 log = logging.getLogger(__name__)
@@ -46,11 +44,4 @@ def tune_ladder(config: GmmConfig, training: Training, ladder: Path, output: Pat
 
 def _sweep(model: GmmModel, reader: FeatureReader, grid: Grid, jobs: Jobs) -> dict[str, list[list[str]]]:
     """Each utterance's words at each point of `grid`, from one decoding."""
-    lm_weights, penalties = (np.array([point[key] for point in grid.points], float) for key in ("lm_weight", "penalty"))
-    factors = USUAL_LM_WEIGHT / lm_weights
-
-    def sweep(batch: Speakers, _: list[str]) -> list[list[list[str]]]:
-        rescored = (lattice.rescore(links, factors, penalties) for links in model.lattices(batch))
-        return [[model.words(path) for path in paths] for paths in rescored]
-
-    return dict(reader.map(sweep, jobs))
+    return dict(reader.map(lambda batch, _: model.sweep(model.scored(batch), grid.points), jobs))

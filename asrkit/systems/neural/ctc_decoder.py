@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 
 from asrkit.core.errors import AsrkitError
 from asrkit.lang.tokens import Tokenizer
@@ -44,6 +45,8 @@ class CtcDecoder:
         """At least one token sequence with its score, best first."""
         if config.search == "greedy" or not len(log_posteriors):
             return [ctc.greedy(log_posteriors)]
+        if config.search == "beam" and not self.language.has_words:
+            config = replace(config, lm_weight=0.0, lexicon=False)
         assert config.lm_weight is not None and config.penalty is not None
         if config.search == "wfst":
             return self._search_graph(log_posteriors, config, max(config.lm_weight, 0.01), config.penalty, nbest)
@@ -77,6 +80,8 @@ class CtcDecoder:
 
     @cached_property
     def _graph(self) -> Graph:
+        if not self.language.has_words:
+            raise AsrkitError("The wfst search needs a word language model, which this model lacks.", "Give --lang.")
         return decoding_graph(self.language.grammar, self._spellings, len(self.tokenizer.tokens), self.tokenizer.space)
 
     def _search_graph(

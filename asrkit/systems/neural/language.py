@@ -23,8 +23,10 @@ class Language:
     grammar: Fst
 
     @classmethod
-    def none(cls) -> "Language":
-        """With no words, so that any is unknown."""
+    def of(cls, stored: StoredModel, lang: Path | None) -> "Language":
+        """That of `lang`, or else the model's own. An imported model has no words, so that any is unknown."""
+        if lang or GRAMMAR in stored.manifest.files:
+            return cls.from_lang(lang) if lang else cls.load(stored)
         return cls(["<eps>", UNKNOWN], Fst(np.zeros(0, ARC), np.zeros(2, np.float32)))
 
     @classmethod

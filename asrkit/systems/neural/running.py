@@ -11,6 +11,7 @@ import safetensors.torch
 import torch
 
 from asrkit.core.errors import AsrkitError
+from asrkit.features.batching import batches_by_length
 from asrkit.features.normalisation import Normalise
 from asrkit.nn.devices import Device
 from asrkit.systems.neural.config import RunningConfig
@@ -58,7 +59,7 @@ class Runner(Generic[Network]):
     ) -> dict[int, Result]:
         """By index, the result for each of `raws` that has frames. `work` gets a batch of about one length."""
         results: dict[int, Result] = {}
-        for indices in _batches([len(raw) for raw in raws], size):
+        for indices in batches_by_length([len(raw) for raw in raws], size, _MOST_BATCH_FRAMES):
             batch = Batch.of((), [self._normalise(raws[index]) for index in indices])
             with self._borrowed() as (network, device):
                 results |= zip(indices, work(network, batch.to(device.torch, device.stored_dtype), indices))
@@ -72,12 +73,3 @@ class Runner(Generic[Network]):
                 yield network, device
         finally:
             self._free.put((network, device))
-
-
-def _batches(lengths: list[int], size: int) -> list[list[int]]:
-    batches: list[list[int]] = []
-    for index in sorted((index for index, length in enumerate(lengths) if length), key=lambda index: -lengths[index]):
-        if not batches or len(batches[-1]) >= min(size, _MOST_BATCH_FRAMES // lengths[batches[-1][0]]):
-            batches.append([])
-        batches[-1].append(index)
-    return batches

@@ -60,7 +60,15 @@ class NeuralSteps:
 
     def fit(self, work: Callable[[Path], None]) -> None:
         """`work` writes model/, reports/ and the features' resolved config to the folder that it is given."""
-        _run(self._weights, work)
+
+        def fit(output: Path) -> None:
+            work(output)
+            if self.config.features.encoder:
+                from asrkit.features.frontend import save_encoder
+
+                save_encoder(self.config.features, yaml_config.load(output / FEATURES, FeatureConfig), output / "model")
+
+        _run(self._weights, fit)
 
     def add(self, step: Step, work: Callable[[Path], None]) -> None:
         """One more part of the model, which tuning depends on."""
@@ -82,8 +90,8 @@ class NeuralSteps:
 
     def export(self, description: str, **changes: Any) -> None:
         """`changes` replace sections of the config that is stored."""
-        config, training, tuning = self.config, self.training, self._parts[-1]
-        export = Step(training.model, "model", tuning.key, config.decode, config.tokens, config.lm)
+        config, training, tuning = self.config, self.training, self._parts[-1].directory / "tuning.yaml"
+        export = Step(training.model, "model", self._parts[-1].key, config.decode, config.tokens, config.lm)
         if export.is_current():
             log.info("%s is up to date", training.model)
             return
@@ -95,7 +103,7 @@ class NeuralSteps:
                 alignments=None,
                 augment=self._augment,
                 train=config.train.without_housekeeping(),
-                decode=yaml_config.load(tuning.directory / "tuning.yaml", Tuning).applied_to(config.decode),
+                decode=yaml_config.load(tuning, Tuning).applied_to(config.decode) if tuning.exists() else config.decode,
                 **changes,
             )
             synthetic = (training.train / SYNTHETIC).is_file() or bool(self.initial and self.initial.manifest.synthetic)

@@ -31,10 +31,10 @@ augment:
   time_masks: 1
   time_mask_frames: 8
 train:
-  epochs: 40
+  epochs: 45
   batch_size: 12
   optimizer: muon
-  learning_rate: 4e-3
+  learning_rate: 6e-3
   second_momentum: 0.98
   weight_decay: 0.1
   schedule: one_cycle

@@ -1,5 +1,14 @@
-# shellcheck shell=bash
-# Resolves --eval-dir and --sample-submission. Kaggle unpacks to test/audio/ beside sample_submission.csv.
+# shellcheck shell=bash disable=SC2034
+# Resolves the options that name more clips to decode.
+official_path=""
+if [ "$official_test" != download ]; then official_path=$(found official-test "$official_test"); fi
+
+twelve_class_sets() {
+  if [[ $uses_corpus == true && -f $data/test_12class/text ]]; then echo test_12class; fi
+  if [ -n "$official_test" ]; then echo official_12class; fi
+}
+
+# Kaggle unpacks to test/audio/ beside sample_submission.csv.
 eval_dir=$(found eval-dir "$eval_dir")
 sample_submission=$(found sample-submission "$sample_submission")
 if [[ -n $eval_dir && -z $sample_submission ]]; then

@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from msgspec.structs import replace
 
@@ -10,19 +10,18 @@ from asrkit.data.directory import DataDir
 from asrkit.features.reader import FeatureReader, Speakers
 from asrkit.scoring.tuning import Grid
 from asrkit.systems.base import Training
-from asrkit.systems.deepspeech.config import DeepSpeechConfig
-from asrkit.systems.deepspeech.recognition import DeepSpeechModel
 from asrkit.systems.neural.config import CtcDecodeConfig
+from asrkit.systems.neural.ctc_model import CtcModel
 from asrkit.systems.store import StoredModel
 
 log = logging.getLogger(__name__)
 
 
 def tune(stored: StoredModel, training: Training, output: Path) -> None:
-    config = cast(DeepSpeechConfig, stored.config)
+    config: Any = stored.config
     reader = FeatureReader(DataDir.load(training.dev), config.features)
     decode = CtcDecodeConfig(beam=config.tune.beam, lexicon=config.decode.lexicon, device=config.train.device)
-    model = DeepSpeechModel(stored.with_config(decode=decode), training.lang)
+    model = cast(CtcModel, stored.with_config(decode=decode).load(training.lang))
     model.decoder.language.save(output / "model")
     grid = Grid(lm_weight=config.tune.lm_weights, penalty=config.tune.penalties)
     settings = [replace(decode, **point) for point in grid.points]

@@ -1,0 +1,71 @@
+"""Whatever turns samples into features: signal processing, or a frozen pretrained encoder."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from msgspec.structs import replace
+
+from asrkit.core.errors import AsrkitError
+from asrkit.data.audio import resample
+from asrkit.features.config import FeatureConfig, public_name
+from asrkit.features.extractor import Extractor
+
+if TYPE_CHECKING:
+    from asrkit.features.wav2vec2 import FrozenEncoder
+
+ReadFile = Callable[[str], bytes]
+ENCODER_DESCRIPTION, ENCODER_WEIGHTS = "encoder.json", "encoder.safetensors"
+
+
+class PretrainedExtractor:
+    """The encoder is loaded only when it is needed: from a model's files, or else by its name."""
+
+    def __init__(self, config: FeatureConfig, read: ReadFile | None = None) -> None:
+        assert config.encoder
+        self._wanted, self._read = config.encoder, read
+        if not config.encoder.size:
+            network, name = self.encoder.network, public_name(config.encoder.name)
+            encoder = replace(config.encoder, name=name, size=network.size, digest=network.digest())
+            shift_ms = 1000 * network.stride / network.rate
+            config = replace(config, encoder=encoder, sample_rate=network.rate, frame_shift_ms=shift_ms)
+        assert config.encoder and config.encoder.size and config.sample_rate
+        self.config, self.dim, self.rate = config, config.encoder.size, config.sample_rate
+        self.frame_seconds = config.frame_shift_ms / 1000
+
+    @cached_property
+    def encoder(self) -> "FrozenEncoder":
+        from asrkit.features.wav2vec2 import FrozenEncoder, Wav2Vec2
+
+        if self._read:
+            return FrozenEncoder.stored(self._read(ENCODER_DESCRIPTION), self._read(ENCODER_WEIGHTS))
+        return FrozenEncoder(Wav2Vec2.pretrained(self._wanted.name, self._wanted.layer))
+
+    def __call__(self, samples: np.ndarray, rate: float) -> np.ndarray:
+        return self.many([(samples, rate)])[0]
+
+    def many(self, clips: Sequence[tuple[np.ndarray, float]]) -> list[np.ndarray]:
+        return self.encoder([np.ascontiguousarray(resample(*clip, self.rate)) for clip in clips])
+
+    def without_steady(self, utterances: Sequence[np.ndarray], least_range_db: float) -> list[np.ndarray]:
+        """These features do not show the level. Digital silence has no frames already."""
+        return list(utterances)
+
+
+Frontend = Extractor | PretrainedExtractor
+
+
+def make_frontend(config: FeatureConfig, read: ReadFile | None = None) -> Frontend:
+    return PretrainedExtractor(config, read) if config.encoder else Extractor(config)
+
+
+def save_encoder(wanted: FeatureConfig, made: FeatureConfig, directory: Path) -> None:
+    """Copy into a model the encoder that `wanted` names, so that it needs nothing from outside."""
+    assert wanted.encoder and made.encoder
+    encoder = PretrainedExtractor(wanted).encoder
+    if encoder.network.digest() != made.encoder.digest:
+        raise AsrkitError(f"{wanted.encoder.name}: has changed since the features were made.", "Delete them first.")
+    (directory / ENCODER_DESCRIPTION).write_bytes(encoder.network.description())
+    (directory / ENCODER_WEIGHTS).write_bytes(encoder.weights())

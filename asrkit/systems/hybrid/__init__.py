@@ -1,0 +1,70 @@
+"""A network that scores the states of an HMM-GMM system: trained on its alignments, and decoded through its graph."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from asrkit.core.errors import AsrkitError
+from asrkit.core.stamps import Step, digest_files
+from asrkit.data.directory import digest_data
+from asrkit.features.config import FeatureConfig
+from asrkit.systems.base import Model, Training
+from asrkit.systems.hybrid.config import GMM, HybridConfig
+from asrkit.systems.neural.steps import NeuralSteps
+from asrkit.systems.store import StoredModel
+
+Config = HybridConfig
+SETS = ("train", "dev")
+
+
+def train(config: HybridConfig, training: Training) -> None:
+    aligner = StoredModel.open(training.aligner / "model") if training.aligner else None
+    if not (training.aligner and aligner and aligner.config.system in ("gmm", "hybrid")):
+        raise AsrkitError(
+            "A hybrid needs the alignments of a gmm or hybrid.", "Add a line such as 'alignments: gmm.yaml'."
+        )
+    gmm = aligner.part(GMM) if aligner.config.system == "hybrid" else aligner
+    if any(config.tune.gmm_weights) or config.decode.gmm_weight:
+        require_one_filterbank(config.features, gmm.config.features)
+
+    sources = [training.aligner / name for name in SETS]
+    states = Step(training.model / "work/states", "alignment", aligner.digest(), [digest_data(own) for own in sources])
+    files = [states.directory / f"{name}.safetensors" for name in SETS]
+    if not states.is_current():
+        from asrkit.systems.hybrid.states import write_states
+
+        with states.writing() as staging:
+            write_states(aligner, {staging / file.name: data for file, data in zip(files, sources)}, training.jobs)
+
+    def fit(output: Path) -> None:
+        from asrkit.systems.hybrid.task import StatesTask
+        from asrkit.systems.neural.fitting import fit
+
+        fit(lambda config, train, _: StatesTask(config, train, gmm, *files), steps, output)
+
+    def tune(stored: StoredModel, output: Path) -> None:
+        from asrkit.systems.hybrid.tuning import tune
+
+        tune(stored, gmm, training, output)
+
+    steps = NeuralSteps(config, training, (config.model, digest_files(files)))
+    steps.fit(fit)
+    steps.tune(tune, config.tune, gmm.digest())
+    steps.export(f"hybrid HMM, on {config.features.type} features")
+
+
+def require_one_filterbank(own: FeatureConfig, of_gmm: FeatureConfig) -> None:
+    """The GMM's cepstra are taken from the network's features."""
+    as_cepstra = {"type": "mfcc", "num_ceps": of_gmm.num_ceps, "cepstral_lifter": of_gmm.cepstral_lifter}
+    fits = own.type == "fbank" and own.num_mel_bins == of_gmm.num_mel_bins
+    if not fits or replace(own, **as_cepstra).at_rate(of_gmm.sample_rate or 0).unperturbed() != of_gmm:
+        raise AsrkitError(
+            "A GMM weight above 0 needs fbank features with the settings of the GMM's MFCCs.",
+            "Make them agree, or set tune.gmm_weights to [0].",
+        )
+
+
+def load(stored: StoredModel, lang: Path | None) -> Model:
+    from asrkit.systems.hybrid.recognition import HybridModel
+
+    return HybridModel(stored, stored.part(GMM), lang)

@@ -1,0 +1,54 @@
+"""Settings of the hybrid HMM system."""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import field
+
+from asrkit.core.config import Count, NonNegative, Positive, Probability, Section, Whole
+from asrkit.nn.config import TdnnConfig
+from asrkit.systems.neural.config import NeuralConfig, RunningConfig
+
+GMM = "gmm"  # the model's folder for the system whose tree and graph it uses
+_SOME = msgspec.Meta(min_length=1)
+
+
+class ModelConfig(TdnnConfig):
+    mmi_weight: Probability = 0.0  # LF-MMI's share of the loss; the rest is cross-entropy
+    mmi_scale: Positive = 0.3  # of the scores, against the graph
+    mmi_tolerance: Whole = 2  # the network's frames by which a state may move from its alignment
+
+
+class TuneConfig(Section):
+    """Dev is decoded once for each GMM weight, and its lattices are rescored for the other settings."""
+
+    lm_weights: Annotated[tuple[Positive, ...], _SOME] = (2, 3, 4, 5, 6, 8, 10, 12, 15)
+    penalties: Annotated[tuple[float, ...], _SOME] = (-1, 0, 1, 2, 3)
+    gmm_weights: Annotated[tuple[Probability, ...], _SOME] = (0,)
+    beam: Positive = 16.0
+    max_active: Count = 7000
+    lattice_beam: Positive = 8.0
+
+
+class DecodeConfig(RunningConfig):
+    lm_weight: Positive | None = None  # by default as tuned on dev
+    penalty: float | None = None  # the cost of each word; by default as tuned on dev
+    gmm_weight: Probability | None = None  # the adapted GMM's share of each score; by default as tuned on dev
+    beam: Positive = 16.0
+    max_active: Count = 7000
+    lattice_beam: NonNegative = 8.0
+    batch_size: Count = 32
+
+
+class HybridConfig(NeuralConfig, kw_only=True):
+    model: ModelConfig = field(default_factory=ModelConfig)
+    tune: TuneConfig = field(default_factory=TuneConfig)
+    decode: DecodeConfig = field(default_factory=DecodeConfig)
+
+    def __post_init__(self) -> None:
+        if self.augment.splice_probability or self.augment.time_warp or self.augment.shift_seconds:
+            raise ValueError("augment: splicing, time_warp and shift_seconds would part frames from their states")
+
+    @property
+    def uses_word_times(self) -> bool:
+        return False

@@ -1,0 +1,85 @@
+"""Scoring frames with the trained network."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+
+from asrkit.core.errors import AsrkitError
+from asrkit.features import normalisation
+from asrkit.features.extractor import liftered_dct
+from asrkit.features.frontend import make_frontend
+from asrkit.features.normalisation import Normaliser
+from asrkit.nn.classifiers import FrameClassifier
+from asrkit.nn.padding import unpadded
+from asrkit.systems.base import Hypothesis, Internals, Posteriors
+from asrkit.systems.gmm.recognition import GmmModel
+from asrkit.systems.gmm.searching import HmmModel, Scored
+from asrkit.systems.hybrid import require_one_filterbank
+from asrkit.systems.hybrid.config import HybridConfig
+from asrkit.systems.neural.config import WEIGHTS
+from asrkit.systems.neural.running import Runner, with_weights
+from asrkit.systems.store import StoredModel
+from asrkit.training.examples import Batch
+
+Speakers = Sequence[Sequence[np.ndarray]]
+Transcripts = Sequence[Sequence[str]] | None
+
+
+def frames_an_output(seconds: float, gmm: StoredModel) -> int:
+    """How many of the graph's frames one output of the network serves."""
+    frames = 1000 * seconds / gmm.config.features.frame_shift_ms
+    if round(frames) < 1 or abs(frames - round(frames)) > 0.01 * frames:
+        raise AsrkitError(f"The network's frames of {1000 * seconds:g} ms are no multiple of the GMM's frame shift.")
+    return round(frames)
+
+
+class HybridModel(HmmModel):
+    usual_lm_weight = 6.0
+
+    def __init__(self, stored: StoredModel, gmm: StoredModel, lang: Path | None) -> None:
+        config, self._gmm = cast(HybridConfig, stored.config), GmmModel.load(gmm, lang)
+        super().__init__(config, self._gmm.tree, self._gmm.compiler, self._gmm.graph, self._gmm.frame_seconds)
+        self._extractor = make_frontend(config.features)
+        make = partial(FrameClassifier, config.model, self._extractor.dim, self.tree.pdf_count)
+        network = with_weights(make, stored.read(WEIGHTS), stored.path)
+        self._stride, self._log_priors = network.stride, network.log_priors.numpy()
+        self._repeat = frames_an_output(network.stride * self._extractor.frame_seconds, gmm)
+        self.normalise = Normaliser.load(config.model.normalisation, stored.read(normalisation.FILE))
+        self._runner = Runner(network, self.normalise, config.decode)
+
+    def scored(self, batch: Speakers, transcripts: Transcripts = None) -> list[Scored]:
+        return self.mixed(batch, transcripts, [self.config.decode.gmm_weight or 0.0])[0]
+
+    def mixed(self, batch: Speakers, transcripts: Transcripts, gmm_weights: Sequence[float]) -> list[list[Scored]]:
+        """For each weight, the utterances' scores: the network's posteriors over their priors, and the GMM's."""
+        if transcripts is None:
+            least = self.config.decode.least_dynamic_range_db
+            batch = [self._extractor.without_steady(speaker, least) for speaker in batch]
+        frames = (len(raw) * self._repeat // self._stride for speaker in batch for raw in speaker)
+        pairs = zip(self.posteriors(batch).matrices, frames)
+        own = [(matrix - self._log_priors).repeat(self._repeat, axis=0)[:count] for matrix, count in pairs]
+        if not any(gmm_weights):
+            return [[Scored(matrix) for matrix in own] for _ in gmm_weights]
+        require_one_filterbank(self.config.features, self._gmm.config.features)
+        dct = liftered_dct(self._gmm.config.features)
+        adapted = self._gmm.adapted([[raw @ dct for raw in speaker] for speaker in batch], transcripts)
+        others = [gmm.log_likelihoods(frames) for frames, gmm in adapted]
+        return [[Scored((1 - weight) * a + weight * b) for a, b in zip(own, others)] for weight in gmm_weights]
+
+    def posteriors(self, batch: Speakers) -> Posteriors:
+        def run(network: FrameClassifier, inputs: Batch, _: list[int]) -> list[np.ndarray]:
+            return unpadded(*network(inputs.features, inputs.lengths))
+
+        raws, pdfs = [raw for speaker in batch for raw in speaker], self.tree.pdf_count
+        found, empty = self._runner.map(run, raws, self.config.decode.batch_size), np.zeros((0, pdfs), np.float32)
+        matrices = [found.get(index, empty) for index in range(len(raws))]
+        return Posteriors(matrices, [f"pdf {pdf}" for pdf in range(pdfs)], self._repeat * self.frame_seconds)
+
+    def internals(self, features: np.ndarray, hypothesis: Hypothesis) -> Internals:
+        def run(network: FrameClassifier, inputs: Batch, _: list[int]) -> list[np.ndarray]:
+            return unpadded(*network.encoder(inputs.features, inputs.lengths))
+
+        return Internals(self._runner.map(run, [features], 1).get(0), {})
