@@ -68,7 +68,7 @@ class JointNetwork(nn.Module):
     def loss(self, features: Tensor, lengths: Tensor, labels: Labels) -> tuple[Tensor, Encoded]:
         """(1 - ctc_weight) * attention + ctc_weight * CTC, summed over the batch."""
         config, intermediate = self.config, list[Tensor]()
-        encoded, terms = self(features, lengths, intermediate), []
+        encoded, terms = self(features, lengths, intermediate if self.ctc else None), []
         if encoded.log_posteriors is not None:
             share = config.intermediate_weight if intermediate else 0
             heads = [(1 - share, encoded.log_posteriors), *((share / len(intermediate), own) for own in intermediate)]

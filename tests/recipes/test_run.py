@@ -10,7 +10,7 @@ import soundfile
 from helpers import AN4_SAMPLE, ROOT, asrkit, copy_recipe, outside, run, snapshot, table, write_files
 
 WER_LINE = r"%WER (\d+\.\d\d) \[ \d+ / (\d+), \d+ ins, \d+ del, \d+ sub \] (\S+)"
-QUICK = ("--set", "train.last_rung=mono")
+QUICK = ("--model", "gmm", "--set", "train.last_rung=mono")
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def test_samples_are_small(recipe):
 def test_only_what_changed_is_redone(copied):
     def rewritten(*options):
         before = snapshot(copied)
-        run(copied / "run.sh", "--corpus", "sample", "--stop_stage=5", *options)
+        run(copied / "run.sh", "--corpus", "sample", "--model=gmm", "--stop_stage=5", *options)
         paths = {str(path.relative_to(copied)) for path, time in snapshot(copied).items() if before.get(path) != time}
         return {path.removesuffix("/.stamp.json") for path in paths if path.endswith("/.stamp.json")} - {"exp"}
 
@@ -51,7 +51,7 @@ def test_only_what_changed_is_redone(copied):
 
 def test_a_moved_recipe_reads_its_own_files(tmp_path):
     recipe = copy_recipe("an4", tmp_path / "old")
-    run(recipe / "run.sh", "--corpus", "sample", "--stop-stage", 3)
+    run(recipe / "run.sh", "--corpus", "sample", "--stop-stage", 3, *QUICK)
     moved = recipe.rename(tmp_path / "new")
     done = run(moved / "run.sh", "--stage", 1, *QUICK)
     assert "dump/mfcc" in done.stderr and "mfcc features of" not in done.stderr and "%WER" in done.stdout
@@ -83,7 +83,7 @@ def test_a_users_own_files_are_only_read(an4, tmp_path):
         asrkit("data", "combine", an4 / "data" / source, own / name)
     before = snapshot(own)
     done = run(
-        recipe / "run.sh", "--train-set", "all", "--test-sets", "one two", "--tag", "x", "--metric", "cer", cwd=own
+        recipe / "run.sh", "--train-set", "all", "--test-sets", "one two", "--tag", "x", "--metric", "cer", "--model=gmm", cwd=own
     )
     assert "holding out a tenth" in done.stderr and "spelled by their letters" in done.stderr
     lines = [line.split() for line in done.stdout.splitlines()]
@@ -106,7 +106,7 @@ def test_a_users_own_files_are_only_read(an4, tmp_path):
         (["--stage"], "needs a value"),
         (["--model", "gnm"], "The choices are:"),
         (["--corpus", "$(touch made)"], "no such file"),
-        (["--corpus", "sample", "--set", "train.leafs=1"], "Did you mean 'train.leaves'"),
+        (["--corpus", "sample", "--set", "train.epocs=1"], "Did you mean 'train.epochs'"),
     ],
 )
 def test_mistakes_are_named_and_leave_nothing(tmp_path, options, message):
@@ -134,7 +134,7 @@ def test_speech_commands_to_a_submission(tmp_path):
     (tmp_path / "kaggle/sample_submission.csv").write_text(f"fname,label\n{rows}")
     done = run(recipe / "run.sh", "--corpus", "sample", "--eval-dir", "kaggle/test/audio", cwd=tmp_path)
     assert float(re.findall(WER_LINE, done.stdout)[1][0]) < 15 and "1 of 5 clips were never decoded" in done.stderr
-    labels = [line.split(",")[1] for line in (recipe / "exp/gmm/submission.csv").read_text().splitlines()]
+    labels = [line.split(",")[1] for line in (recipe / "exp/hybrid/submission.csv").read_text().splitlines()]
     assert labels == ["label", "silence", "yes", "silence", "unknown", "stop"]
     assert "" in table(recipe / "data/train/text").values()
 

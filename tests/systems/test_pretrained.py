@@ -1,4 +1,4 @@
-"""Pretrained encoders, against transformers' own outputs. The encoders are tiny and random, and the speech synthetic."""
+"""Pretrained encoders, against transformers' own outputs. They are tiny and random, and the speech synthetic."""
 
 import json
 import shutil
