@@ -65,7 +65,7 @@ class Examples:
         """`frames` lists the utterances to use, with their lengths. Splicing needs `word_times`."""
         self.reader, self.frames, self.normalise, self.config, self.seed = reader, frames, normalise, config, seed
         self._noises = [(path, audio.duration(path)) for path in config.noise_files()]
-        self.transcripts = reader.data.transcripts()
+        self.transcripts, self.reads_audio = reader.data.transcripts(), config.needs_audio
         self._splicer = WordSplicer(reader.data, word_times, reader.extractor.rate) if word_times else None
         if config.needs_audio and reader.config.encoder:
             raise AsrkitError(
@@ -80,7 +80,7 @@ class Examples:
 
     def load(self, utterances: Sequence[str], epoch: int) -> Batch:
         randoms = [np.random.default_rng([self.seed, epoch, zlib.crc32(name.encode())]) for name in utterances]
-        if self.config.needs_audio:
+        if self.reads_audio:
             examples = [self._from_audio(name, random) for name, random in zip(utterances, randoms)]
         else:
             examples = [(self.transcripts[name], raw) for name, raw in zip(utterances, self.reader.read(utterances))]

@@ -42,6 +42,7 @@ class Source(Protocol):
 
     frames: dict[str, int]  # their lengths
     transcripts: dict[str, list[str]]
+    reads_audio: bool  # otherwise loading is many short calls, which threads would only queue for
 
     def load(self, utterances: Sequence[str], epoch: int) -> Batch: ...
 
@@ -139,6 +140,9 @@ class Trainer:
 
         if self.device.name != "cpu":
             yield from self.jobs.map(load, steps)
+            return
+        if not self.train.reads_audio:
+            yield from map(load, steps)
             return
         # Loading while the network runs would stall its threads, so the two take turns.
         for at in range(0, len(steps), _STEPS_LOADED_AT_ONCE):

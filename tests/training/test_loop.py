@@ -169,11 +169,12 @@ def test_early_stopping_keeps_the_best_and_the_last_epochs(trainer, tmp_path):
 
 
 def test_augmentation_depends_on_id_and_epoch_alone(trainer):
-    examples = trainer(*RANDOM_EVERYWHERE).train
+    learner = trainer(*RANDOM_EVERYWHERE)
+    examples = learner.train
     alone, second, later = examples.load(["u03"], 0), examples.load(["u07", "u03"], 0), examples.load(["u03"], 1)
     assert torch.equal(alone.features[0, : alone.lengths[0]], second.features[1, : second.lengths[1]])
     assert not torch.equal(alone.features[0, :9], later.features[0, :9])
-    assert sorted(u for batch in examples.batches(5, 0) for u in batch) == sorted(examples.frames)
+    assert sorted(u for batch in learner.batches(0) for u in batch) == sorted(examples.frames)
 
 
 def test_what_is_left_out_is_named_and_dev_is_whole(trainer, tmp_path, caplog):

@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 
 
 class Sentences:
+    reads_audio = False
+
     def __init__(self, sentences: Sequence[list[str]], tokenizer: Tokenizer) -> None:
         self.transcripts = {str(number): words for number, words in enumerate(sentences)}
         self.frames = {key: len(tokenizer.encode(words)) + 1 for key, words in self.transcripts.items()}

@@ -11,7 +11,8 @@ model:
   size: 192
   dilations: [1, 2, 1]
   dropout: 0.2
-  mmi_weight: 0.5
+  mmi_weight: 0.3
+  mmi_scale: 0.6
 augment:
   stretch: [0.85, 1.15]
   time_masks: 2

@@ -23,7 +23,7 @@ augment:
   time_masks: 1
   time_mask_frames: 8
 train:
-  epochs: 20
+  epochs: 21
   batch_size: 32
   optimizer: muon
   learning_rate: 6e-3
