@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from pathlib import Path
 from typing import Any, overload
 
@@ -14,7 +15,6 @@ from asrkit.core.config import convert
 from asrkit.core.errors import AsrkitError
 from asrkit.core.jobs import single_threaded_blas
 from asrkit.data import audio as sound
-from asrkit.features.frontend import make_frontend
 from asrkit.systems.base import Hypothesis, Posteriors
 from asrkit.systems.opening import open_model
 from asrkit.systems.store import StoredModel
@@ -45,7 +45,7 @@ class Recognizer:
 
     def __init__(self, stored: StoredModel, lang: Path | None = None) -> None:
         self._stored, self._lang, self._model = stored, lang, stored.load(lang)
-        self._extractor = make_frontend(stored.config.features, stored.read)
+        self._extractor = stored.frontend()
         self.synthetic, self.sample_rate = stored.manifest.synthetic, self._extractor.rate
 
     @classmethod
@@ -67,10 +67,13 @@ class Recognizer:
     ) -> list[Result]: ...
 
     def __call__(self, audio: Any, sample_rate: int | None = None, nbest: int = 1, details: bool = False) -> Any:
-        """A result, or for a list of clips a list of results. Each clip counts as a speaker of its own."""
+        """A result, or for a list of clips a list of results. Each clip counts as a speaker of its own.
+
+        A list of numbers, or of lists, is one clip's samples.
+        """
         if nbest < 1:
             raise AsrkitError(f"nbest must be at least 1, not {nbest}.")
-        if not isinstance(audio, list) or (audio and isinstance(audio[0], float)):
+        if not isinstance(audio, list) or (audio and isinstance(audio[0], Real | list)):
             return self._recognise([audio], sample_rate, nbest, details)[0]
         parts = (audio[at : at + _CLIPS_AT_ONCE] for at in range(0, len(audio), _CLIPS_AT_ONCE))
         return [result for part in parts for result in self._recognise(part, sample_rate, nbest, details)]
@@ -92,12 +95,12 @@ class Recognizer:
         """Change `decode` settings for later calls."""
         stored = self._stored.with_decoding(_settings(decode), "Recognizer.configure")
         if decode.keys() & _NEEDS_LOADING:
-            self._model = stored.load(self._lang)
+            self._model, self._extractor = stored.load(self._lang), stored.frontend()
         self._stored, self._model.config = stored, stored.config
 
     @property
-    def beam_size(self) -> float:
-        return self.config.decode.beam
+    def beam_size(self) -> float | None:
+        return getattr(self.config.decode, "beam", None)
 
     @beam_size.setter
     def beam_size(self, size: float) -> None:

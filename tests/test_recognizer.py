@@ -34,6 +34,11 @@ def test_every_form_of_audio_alone_many_and_on_threads(recognizer):
         alone = list(pool.map(lambda audio: recognizer(audio, rate), forms))
     assert [result.token_ids for result in recognizer(forms, rate)] == [result.token_ids for result in alone]
     assert len({result.text for result in alone[:-1]}) == 1 and recognizer([]) == []
+    assert (
+        recognizer(list(samples), rate).text
+        == recognizer((samples[:, None] / 32768).tolist(), rate).text
+        == alone[0].text
+    )
     assert [word.text for word in alone[0].word_times] == alone[0].words and alone[0].samples is None
 
 

@@ -27,6 +27,7 @@ def download(description: Path, downloads: Path, corpus: Path | None, offline: b
 def run(script: Path, arguments: tuple[str, ...]) -> None:
     """Run a recipe's Python script in asrkit's environment."""
     sys.argv = [str(script), *arguments]
+    sys.path.insert(0, str(script.parent))  # as python does, so that scripts can share code
     runpy.run_path(str(script), run_name="__main__")
 
 

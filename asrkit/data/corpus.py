@@ -26,15 +26,15 @@ class Utterance(NamedTuple):
 class Corpus:
     """A corpus on disk, on its way to `data`."""
 
-    def __init__(self, root: Path, data: Path, script: str) -> None:
-        """`script` is the preparation script: editing it, like changing the corpus, prepares anew."""
+    def __init__(self, root: Path, data: Path, script: str, *inputs: Path) -> None:
+        """Editing the preparation `script` or any other of its `inputs`, like changing the corpus, prepares anew."""
         self.root = Path(os.path.abspath(root))
         self.data = data
         self.files = files_under(self.root)
         self.synthetic = SYNTHETIC_MARKER in self.files
         location = paths.portable({"": str(self.root)}, data)
         contents = digest_metadata(f"{self.root}/{name}" for name in self.files)
-        self._key = digest(location, self.files, contents, digest_files([Path(script)]))
+        self._key = digest(location, self.files, contents, digest_files([Path(script), *inputs]))
 
     def derive(self, name: str, write: Callable[[Path], None]) -> Path:
         """The directory `data/local/<name>`, which `write` fills: converted audio, say, or a lexicon."""

@@ -26,7 +26,7 @@ from asrkit.data.selection import evenly
 from asrkit.data.tables import Table, TableFile, group_by_value
 from asrkit.data.validation import fix_remedy, span_problem
 from asrkit.features.config import FeatureConfig, FeatureRecord
-from asrkit.features.frontend import Frontend, ReadFile, make_frontend
+from asrkit.features.frontend import Frontend, make_frontend
 
 log = logging.getLogger(__name__)
 MOST_SKIPPED = 0.01  # the share of a training set that may be unreadable
@@ -56,26 +56,18 @@ def commonest_rate(data: DataDir) -> int:
 
 
 def dump_features(
-    config: FeatureConfig,
-    data: DataDir,
-    staging: Path,
-    destination: Path,
-    jobs: Jobs,
-    may_skip: bool,
-    read: ReadFile | None = None,
+    source: FeatureConfig | Frontend, data: DataDir, staging: Path, destination: Path, jobs: Jobs, may_skip: bool
 ) -> None:
-    """Write to `staging` a data directory with features, one copy of each utterance for each speed.
-
-    `read` gives the files of a model that holds its own encoder.
-    """
+    """Write to `staging` a data directory with features, one copy of each utterance for each speed."""
     if "wav.scp" not in data.tables:
         raise AsrkitError(f"{data.path / 'wav.scp'}: no such file.", "Features are computed from audio.")
-    extractor = make_frontend(config.at_rate(config.sample_rate or commonest_rate(data)), read)
-    config = extractor.config
+    if isinstance(source, FeatureConfig):
+        source = make_frontend(source.at_rate(source.sample_rate or commonest_rate(data)))
+    config = source.config
     recordings = list(group_by_value({u: data.span(u).recording for u in data.speakers}).values())
     chunks = cut(recordings, map(len, recordings), max(64, len(data.speakers) / 64))
     here = os.path.abspath(destination)
-    work = partial(_dump_chunk, extractor, data, staging, here)
+    work = partial(_dump_chunk, source, data, staging, here)
     # An encoder uses every core by itself, takes minutes, and does not survive a fork.
     numbered = list(enumerate(chunks, 1))
     archives = list(map(work, _logging_progress(numbered)) if config.encoder else jobs.map_in_processes(work, numbered))
@@ -109,7 +101,9 @@ def _logging_progress(chunks: list[Chunk]) -> Iterator[Chunk]:
 def _dump_chunk(extractor: Frontend, data: DataDir, staging: Path, destination: str, chunk: Chunk) -> _Archive:
     number, recordings = chunk
     name, archive, content = f"feats.{number}.ark", _Archive(), hashlib.sha256()
-    clips = (clip for utterances in recordings for clip in _read_recording(data, utterances, archive))
+    clips = (
+        clip for utterances in recordings for clip in _read_recording(data, utterances, extractor.most_seconds, archive)
+    )
     with open(staging / name, "wb", buffering=1 << 20) as file:
         copies = ((*clip, speed) for clip in clips for speed in extractor.config.speeds)
         while batch := list(islice(copies, _CLIPS_AT_ONCE)):
@@ -128,7 +122,9 @@ def _dump_chunk(extractor: Frontend, data: DataDir, staging: Path, destination: 
     return archive
 
 
-def _read_recording(data: DataDir, utterances: list[str], archive: _Archive) -> list[tuple[str, np.ndarray, int]]:
+def _read_recording(
+    data: DataDir, utterances: list[str], most_seconds: float, archive: _Archive
+) -> list[tuple[str, np.ndarray, int]]:
     """The utterances of one recording, which is read once. Those that fail are noted in `archive`."""
     spans = {utterance: data.span(utterance) for utterance in utterances}
     recording = spans[utterances[0]].recording
@@ -142,6 +138,11 @@ def _read_recording(data: DataDir, utterances: list[str], archive: _Archive) -> 
     for utterance, span in spans.items():
         if outside := span_problem(utterance, span, sound.seconds):
             archive.failures.append(("segments", utterance, outside, [utterance]))
+        elif (seconds := (span.end or sound.seconds) - span.start) > most_seconds:
+            problem = f"'{utterance}' is {seconds:.0f} s long, and the encoder takes up to {most_seconds:.0f} s."
+            archive.failures.append(
+                ("segments" if "segments" in data.tables else "wav.scp", utterance, problem, [utterance])
+            )
         else:
             end = None if span.end is None else round(span.end * sound.rate)
             clips.append((utterance, samples[round(span.start * sound.rate) : end], sound.rate))

@@ -32,6 +32,8 @@ class Extractor:
     samples themselves, a frame shift to a row.
     """
 
+    most_seconds = np.inf  # of an utterance
+
     def __init__(self, config: FeatureConfig) -> None:
         assert config.sample_rate is not None
         self.config = config

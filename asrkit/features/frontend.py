@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from asrkit.core.errors import AsrkitError
 from asrkit.data.audio import resample
+from asrkit.features.batching import MOST_ATTENDED_FRAMES
 from asrkit.features.config import FeatureConfig, public_name
 from asrkit.features.extractor import Extractor
 
@@ -23,9 +24,9 @@ ENCODER_DESCRIPTION, ENCODER_WEIGHTS = "encoder.json", "encoder.safetensors"
 class PretrainedExtractor:
     """The encoder is loaded only when it is needed: from a model's files, or else by its name."""
 
-    def __init__(self, config: FeatureConfig, read: ReadFile | None = None) -> None:
+    def __init__(self, config: FeatureConfig, read: ReadFile | None = None, device: str = "auto") -> None:
         assert config.encoder
-        self._wanted, self._read = config.encoder, read
+        self._wanted, self._read, self._device = config.encoder, read, device
         if not config.encoder.size:
             network, name = self.encoder.network, public_name(config.encoder.name)
             encoder = replace(config.encoder, name=name, size=network.size, digest=network.digest())
@@ -34,14 +35,15 @@ class PretrainedExtractor:
         assert config.encoder and config.encoder.size and config.sample_rate
         self.config, self.dim, self.rate = config, config.encoder.size, config.sample_rate
         self.frame_seconds = config.frame_shift_ms / 1000
+        self.most_seconds = MOST_ATTENDED_FRAMES * self.frame_seconds
 
     @cached_property
     def encoder(self) -> "FrozenEncoder":
         from asrkit.features.wav2vec2 import FrozenEncoder, Wav2Vec2
 
         if self._read:
-            return FrozenEncoder.stored(self._read(ENCODER_DESCRIPTION), self._read(ENCODER_WEIGHTS))
-        return FrozenEncoder(Wav2Vec2.pretrained(self._wanted.name, self._wanted.layer))
+            return FrozenEncoder.stored(self._read(ENCODER_DESCRIPTION), self._read(ENCODER_WEIGHTS), self._device)
+        return FrozenEncoder(Wav2Vec2.pretrained(self._wanted.name, self._wanted.layer), self._device)
 
     def __call__(self, samples: np.ndarray, rate: float) -> np.ndarray:
         return self.many([(samples, rate)])[0]
@@ -57,8 +59,8 @@ class PretrainedExtractor:
 Frontend = Extractor | PretrainedExtractor
 
 
-def make_frontend(config: FeatureConfig, read: ReadFile | None = None) -> Frontend:
-    return PretrainedExtractor(config, read) if config.encoder else Extractor(config)
+def make_frontend(config: FeatureConfig, read: ReadFile | None = None, device: str = "auto") -> Frontend:
+    return PretrainedExtractor(config, read, device) if config.encoder else Extractor(config)
 
 
 def save_encoder(wanted: FeatureConfig, made: FeatureConfig, directory: Path) -> None:

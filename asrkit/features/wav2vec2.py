@@ -133,19 +133,19 @@ def _transformers() -> Any:
 
 
 class FrozenEncoder:
-    """Runs a `Wav2Vec2` for features, on the fastest device. One thread at a time does, since it uses every core."""
+    """Runs a `Wav2Vec2` for features, on CUDA unless told not to. One thread at a time does, since it uses every core."""
 
-    def __init__(self, network: Wav2Vec2) -> None:
-        self.device = "cuda" if torch.cuda.is_available() else "cpu"
+    def __init__(self, network: Wav2Vec2, device: str) -> None:
+        self.device = "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
         self.network, self._lock = network.to(self.device).eval(), threading.Lock()
 
     @classmethod
-    def stored(cls, description: bytes, weights: bytes) -> "FrozenEncoder":
+    def stored(cls, description: bytes, weights: bytes, device: str) -> "FrozenEncoder":
         build = Wav2Vec2.described(description)
         with torch.device("meta"):
             network = build()
         network.load_state_dict(safetensors.torch.load(weights), assign=True)
-        return cls(network)
+        return cls(network, device)
 
     def weights(self) -> bytes:
         return safetensors.torch.save({name: own.cpu().contiguous() for name, own in self.network.state_dict().items()})

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from asrkit.core.errors import AsrkitError, some
 from asrkit.core.jobs import Jobs
-from asrkit.core.stamps import Step, digest_files, discard
+from asrkit.core.stamps import Step, digest_files
 from asrkit.core.text import write_lines
 from asrkit.data import paths
 from asrkit.data.directory import SYNTHETIC, DataDir, digest_data
@@ -16,6 +16,7 @@ from asrkit.data.tables import TableFile, table_lines, write_table
 from asrkit.lang.lexicon import DICT_FILES
 from asrkit.steps.data import subset
 from asrkit.steps.features import reading_features
+from asrkit.steps.score import discard_scores
 from asrkit.systems.base import Hypothesis, Model, Timed
 from asrkit.systems.store import StoredModel
 
@@ -58,8 +59,7 @@ def decode(
             _write_recog(staging / f"{rank + 1}best_recog", ranked)
         if stored.manifest.synthetic or SYNTHETIC in reader.data.notes:
             write_lines(staging / SYNTHETIC, ["The model or the data is of synthetic speech."])
-        for stale in ("scoring", "keywords"):
-            discard(output / stale)
+        discard_scores(output)
     log.info("%s: decoded %d utterances", output, len(results))
 
 

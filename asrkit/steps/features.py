@@ -68,5 +68,6 @@ def reading_features(stored: StoredModel, data: Path, scratch: Path, jobs: Jobs)
         yield FeatureReader(source, config)
         return
     with tempfile.TemporaryDirectory(dir=scratch) as name:
-        dump_features(config.unperturbed(), source, Path(name), Path(name), jobs, may_skip=False, read=stored.read)
+        frontend = stored.with_config(features=config.unperturbed()).frontend()
+        dump_features(frontend, source, Path(name), Path(name), jobs, may_skip=False)
         yield FeatureReader(DataDir.load(Path(name)), config)

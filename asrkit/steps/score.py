@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from asrkit.core.errors import AsrkitError, some
-from asrkit.core.stamps import Step, digest_files
+from asrkit.core.stamps import Step, digest_files, discard
 from asrkit.core.text import read_lines, write_lines
 from asrkit.data.directory import SYNTHETIC
 from asrkit.data.tables import read_table
@@ -57,6 +57,12 @@ def score(reference: Path, decode: Path, scorer: Scorer) -> Summary | None:
     if summary.synthetic:
         log.warning("SYNTHETIC speech: this figure shows that the recipe runs, not how well it recognises people")
     return summary
+
+
+def discard_scores(decode: Path) -> None:
+    """They are of hypotheses that are being replaced."""
+    for name in ("scoring", "keywords"):
+        discard(decode / name)
 
 
 def _score(

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from asrkit.core.errors import AsrkitError, some
-from asrkit.core.stamps import Step, digest_files, discard
+from asrkit.core.stamps import Step, digest_files, read_stamp
 from asrkit.core.text import write_lines
 from asrkit.data.directory import SYNTHETIC
 from asrkit.data.tables import write_table
@@ -13,6 +13,7 @@ from asrkit.scoring.bootstrap import paired_difference
 from asrkit.scoring.hypotheses import only_source
 from asrkit.scoring.report import SUMMARY, Summary, read_per_utterance
 from asrkit.scoring.scorer import Counts
+from asrkit.steps.score import discard_scores
 
 log = logging.getLogger(__name__)
 _SIGNIFICANCE = 0.05
@@ -54,6 +55,10 @@ def combine(decodes: Sequence[Path], output: Path) -> None:
     if step.is_current():
         log.info("%s is up to date", output)
         return
+    if not read_stamp(output) and output.is_dir() and any(output.iterdir()):
+        raise AsrkitError(
+            f"{output}: holds files that asrkit did not make.", "Name a new directory last, as the output."
+        )
     systems = [source.read() for source in sources]
     utterances = set().union(*systems)
     for decode, system in zip(decodes, systems):
@@ -70,5 +75,5 @@ def combine(decodes: Sequence[Path], output: Path) -> None:
         write_table(staging / "text", {key: " ".join(words) for key, words in votes.items()})
         if synthetic:
             write_lines(staging / SYNTHETIC, ["A model or the data is of synthetic speech."])
-        discard(output / "scoring")
+        discard_scores(output)
     log.info("%s: %d utterances from %d systems", output, len(utterances), len(systems))

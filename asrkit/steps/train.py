@@ -40,7 +40,7 @@ def train(config: SystemConfig, training: Training, sources: tuple[Path, ...] = 
         make_features(at_rate_of(config.features, training.train), training.dev, work / "dev", training.jobs)
         training = replace(training, dev=work / "dev")
     if config.alignments:
-        aligner = _train_aligner(Path(config.alignments), training, sources)
+        aligner = _train_aligner(config, training, sources)
         training = replace(training, aligner=aligner)
         if config.uses_word_times:
             align(StoredModel.open(aligner / "model"), aligner / "train", aligner / "alignment", training.jobs)
@@ -48,9 +48,15 @@ def train(config: SystemConfig, training: Training, sources: tuple[Path, ...] = 
     system_named(config.system).train(config, training)
 
 
-def _train_aligner(config_path: Path, training: Training, sources: tuple[Path, ...]) -> Path:
-    """Train the model that `config_path` describes under `work/`, or reuse it."""
-    config, work = load_config(config_path), training.model / "work/aligner"
+def _train_aligner(learner: SystemConfig, training: Training, sources: tuple[Path, ...]) -> Path:
+    """Train the model that `learner` names as its `alignments` under `work/`, or reuse it."""
+    config_path, work = Path(learner.alignments or ""), training.model / "work/aligner"
+    config = learner.for_aligner(load_config(config_path))
+    if not (training.train / "wav.scp").is_file():
+        raise AsrkitError(
+            f"{training.train}: has no wav.scp, and '{config_path.name}' aligns from the audio.",
+            "Use augment.speed in place of features.speeds, or a model without alignments, such as gmm.",
+        )
     if config_path.resolve() in sources:
         raise AsrkitError(f"{config_path}: its alignments come from itself.", "End the chain with a gmm config.")
     make_features(config.features, training.train, work / "train", training.jobs)

@@ -34,6 +34,10 @@ class SystemConfig(Section, kw_only=True):
     def uses_word_times(self) -> bool:
         return True
 
+    def for_aligner(self, aligner: "SystemConfig") -> "SystemConfig":
+        """The config that `alignments` names, as this model needs it."""
+        return aligner
+
 
 class Timed(NamedTuple):
     """A word or token, with its times in seconds."""

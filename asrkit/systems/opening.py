@@ -3,8 +3,6 @@
 import zipfile
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from asrkit.core.errors import AsrkitError
 from asrkit.lang.tokens import BPE_MODEL
 from asrkit.systems.store import MANIFEST, StoredModel
@@ -31,7 +29,7 @@ def with_tokens(stored: StoredModel, token_type: str | None, bpe_model: Path | N
     if (token_type or bpe_model) and stored.config.tokens.type == "phone":
         raise AsrkitError(f"{stored.path}: spells with a lexicon, so it takes no --token-type or --bpemodel.")
     if token_type:
-        stored = stored.with_config(tokens=replace(stored.config.tokens, type=token_type))
+        stored = stored.with_settings("tokens", {"type": token_type}, "--token-type")
     return stored.with_file(BPE_MODEL, bpe_model.read_bytes()) if bpe_model else stored
 
 

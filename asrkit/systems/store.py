@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from importlib.resources.abc import Traversable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -16,6 +16,9 @@ from asrkit.core.errors import AsrkitError
 from asrkit.core.stamps import digest, files_under, replacing, require_finished
 from asrkit.systems.base import Model, SystemConfig
 from asrkit.systems.registry import parse_config, system_named
+
+if TYPE_CHECKING:
+    from asrkit.features.frontend import Frontend
 
 MANIFEST = "model.yaml"
 FORMAT_VERSION = 1
@@ -83,9 +86,12 @@ class StoredModel:
         return cls(path, root, msgspec.structs.replace(manifest, config=msgspec.to_builtins(config)), config)
 
     def with_decoding(self, settings: Mapping[str, Any], source: object) -> "StoredModel":
-        """With `settings` in the config's `decode` section; those that are None stay as they are."""
+        return self.with_settings("decode", settings, source)
+
+    def with_settings(self, section: str, settings: Mapping[str, Any], source: object) -> "StoredModel":
+        """With a user's `settings` in a section of the config; those that are None stay as they are."""
         tree = msgspec.to_builtins(self.config)
-        tree["decode"] |= {key: value for key, value in settings.items() if value is not None}
+        tree[section] |= {key: value for key, value in settings.items() if value is not None}
         return replace(self, config=parse_config(tree, source))
 
     def with_config(self, **sections: Any) -> "StoredModel":
@@ -101,6 +107,12 @@ class StoredModel:
     def load(self, lang: Path | None = None) -> Model:
         checked = replace(self, _read=self.files)  # a copy, so that the bytes are freed once the model is built
         return system_named(self.config.system).load(checked, lang)
+
+    def frontend(self) -> "Frontend":
+        from asrkit.features.frontend import make_frontend
+
+        device = getattr(getattr(self.config, "decode", None), "device", "auto")
+        return make_frontend(self.config.features, self.read, device)
 
     @property
     def files(self) -> dict[str, bytes]:

@@ -11,7 +11,7 @@ more_help="
   --sample-submission FILE   the order of its rows (default: the sample_submission.csv in or above --eval-dir)"
 . "$asrkit_root/local/recipe.sh"
 [ -f "local/corpus_$version.yaml" ] || die "--version is v0.01 or v0.02, not '$version'."
-. local/eval_options.sh
+. local/options.sh
 
 if $uses_corpus && stage 0 "Download"; then
   locate_corpus "local/corpus_$version.yaml"
@@ -30,6 +30,7 @@ if [ -n "$eval_dir" ] && ((stop_stage >= 1)); then
   asrkit run local/prepare_eval.py "$eval_dir" "$data"
 fi
 choose_sets
+choose_noise
 
 if stage 2 "Features" "$dump/train"; then
   asrkit features "${config[@]}" "$train" "$dump/train" --training --nj "$nj"

@@ -4,10 +4,13 @@ import re
 import shutil
 import sys
 import tarfile
+from pathlib import Path
 
 import pytest
 import soundfile
 from helpers import AN4_SAMPLE, ROOT, asrkit, copy_recipe, outside, run, snapshot, table, write_files
+
+from asrkit.systems.registry import load_config
 
 WER_LINE = r"%WER (\d+\.\d\d) \[ \d+ / (\d+), \d+ ins, \d+ del, \d+ sub \] (\S+)"
 QUICK = ("--model", "gmm", "--set", "train.last_rung=mono")
@@ -83,7 +86,17 @@ def test_a_users_own_files_are_only_read(an4, tmp_path):
         asrkit("data", "combine", an4 / "data" / source, own / name)
     before = snapshot(own)
     done = run(
-        recipe / "run.sh", "--train-set", "all", "--test-sets", "one two", "--tag", "x", "--metric", "cer", "--model=gmm", cwd=own
+        recipe / "run.sh",
+        "--train-set",
+        "all",
+        "--test-sets",
+        "one two",
+        "--tag",
+        "x",
+        "--metric",
+        "cer",
+        "--model=gmm",
+        cwd=own,
     )
     assert "holding out a tenth" in done.stderr and "spelled by their letters" in done.stderr
     lines = [line.split() for line in done.stdout.splitlines()]
@@ -164,3 +177,12 @@ def test_data_directories_pass_kaldis_own_check(an4, tmp_path):
     scripts = outside("KALDI_ROOT", "egs/wsj/s5")
     for data, flags in ((an4 / "data/train", ["--no-feats"]), (next(an4.glob("dump/*/test")), [])):
         run("utils/validate_data_dir.sh", *flags, shutil.copytree(data, tmp_path / data.name), cwd=scripts)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("egs/*/conf/*.yaml")), ids=lambda path: f"{path.parts[-3]}-{path.stem}"
+)
+def test_every_config_loads_and_is_in_the_manual(path):
+    config = load_config(path)
+    assert not config.alignments or load_config(Path(config.alignments)).system == "gmm"
+    assert f"`{path.stem}`" in (ROOT / "docs/recipes.md").read_text()

@@ -67,9 +67,12 @@ def test_realigning_with_a_hybrid_and_real_speed_changes(recipe, tmp_path):
     assert "from itself" in run(copy / "run.sh", "--stage=4", "--config=conf/second", ok=False).stderr
 
 
-def test_a_gmm_weight_needs_the_gmms_filterbank(recipe, tmp_path):
-    copy = shutil.copytree(recipe, tmp_path / "copy")
-    assert "GMM weight" in run(copy / "run.sh", "--stage=2", "--set=features.num_mel_bins=30", ok=False).stderr
+def test_the_gmm_follows_the_networks_filterbank(recipe, tmp_path):
+    copy, options = shutil.copytree(recipe, tmp_path / "copy"), ("--stage=2", *SMALL, "--set=train.epochs=2")
+    assert error_rate(run(copy / "run.sh", *options, "--set=features.sample_rate=8000", "--set=features.dither=2")) < 50
+    assert Recognizer.load(copy / "exp/hybrid/gmm").sample_rate == 8000
+    for setting, said in (("features.type=logmel", "GMM weight"), ("features.speeds=[0.9,1]", "augment.speed")):
+        assert said in run(copy / "run.sh", *options, f"--set={setting}", ok=False).stderr
 
 
 def test_keywords_with_the_official_test_archive(tmp_path):
@@ -88,6 +91,7 @@ def test_keywords_with_the_official_test_archive(tmp_path):
     assert (len(words), words.count("")) == (36, 3) and "| 12 classes" in (recipe / "exp/RESULTS.md").read_text()
     result = Recognizer.load(recipe / "exp/kws/model.zip")(sample / "yes" / clip, nbest=3)
     assert result.text == "yes" and result.score > result.nbest[1].score > result.nbest[2].score
+    assert "--token-type" in asrkit("transcribe", recipe / "exp/kws", CLIP, "--token-type=char", ok=False).stderr
     trained = next(iter(table(recipe / "data/train/spk2utt")))
     write_files(tmp_path / "leaky/_unknown_", **{f"cat_{trained}_nohash_0.wav": (sample / "cat" / clip).read_bytes()})
     assert "shares speakers" in run(recipe / "run.sh", *options[:-1], "leaky", cwd=tmp_path, ok=False).stderr

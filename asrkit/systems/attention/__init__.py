@@ -4,6 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from asrkit.core.errors import AsrkitError
 from asrkit.core.stamps import digest_files
 from asrkit.lang.config import LM_TEXT
 from asrkit.lang.tokens import TOKEN_FILES
@@ -17,6 +18,10 @@ Config = AttentionConfig
 
 def train(config: AttentionConfig, training: Training) -> None:
     steps, lm = NeuralSteps(config, training, config.model), config.neural_lm
+    if lm and (config.search not in ("joint", "rescore") or lm.train.init):
+        raise AsrkitError(
+            "neural_lm: only the joint and rescore searches use one, and it cannot start from train.init."
+        )
 
     def fit(output: Path) -> None:
         from asrkit.systems.attention.task import JointTask

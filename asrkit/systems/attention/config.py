@@ -26,7 +26,7 @@ class TuneConfig(Section):
     ctc_weights: Annotated[tuple[Probability, ...], _SOME] = (0.3, 0.5, 0.7)
     lm_weights: Annotated[tuple[NonNegative, ...], _SOME] = (0, 0.15, 0.3, 0.5, 0.8)
     penalties: Annotated[tuple[float, ...], _SOME] = (0,)
-    thresholds: Annotated[tuple[Probability, ...], _SOME] = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999)
+    thresholds: Annotated[tuple[Probability, ...], _SOME] = (0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
     beam: Count = 10
     utterances: Count = 500  # of dev, at most
 

@@ -59,7 +59,7 @@ class AttentionModel:
             return [self._timed(networks.joint, encoded.select([row]), ranked) for row, ranked in enumerate(found)]
 
         raws = self._audible(batch)
-        results = self._map(run, raws)
+        results = self.map_encoded(run, raws)
         return [results.get(index) or [Hypothesis()] for index in range(len(raws))]
 
     def sweep(self, batch: Sequence[Sequence[np.ndarray]], configs: Sequence[AttentionConfig]) -> list[list[list[str]]]:
@@ -70,7 +70,7 @@ class AttentionModel:
             return [[self.ctc.tokenizer.decode(ranked[0][0]) for ranked in own] for own in zip(*found)]
 
         raws = self._audible(batch)
-        results = self._map(run, raws)
+        results = self.map_encoded(run, raws)
         return [results.get(index, [[]] * len(configs)) for index in range(len(raws))]
 
     def align(
@@ -83,14 +83,14 @@ class AttentionModel:
             labels = (self.ctc.tokenizer.encode(transcripts[index]) for index in indices)
             return [self._attended(networks.joint, encoded.select([row]), own, 0.0) for row, own in enumerate(labels)]
 
-        results = self._map(run, [raw for speaker in batch for raw in speaker])
+        results = self.map_encoded(run, [raw for speaker in batch for raw in speaker])
         return [respelled(results.get(index), words) for index, words in enumerate(transcripts)]
 
     def posteriors(self, batch: Sequence[Sequence[np.ndarray]]) -> Posteriors | None:
         if self.config.model.ctc_weight == 0:
             return None
         raws = [raw for speaker in batch for raw in speaker]
-        return self.ctc.posteriors(self._map(lambda _, encoded, __: encoded.ctc_matrices(), raws), len(raws))
+        return self.ctc.posteriors(self.map_encoded(lambda _, encoded, __: encoded.ctc_matrices(), raws), len(raws))
 
     def internals(self, features: np.ndarray, hypothesis: Hypothesis) -> Internals:
         def run(networks: Networks, inputs: Batch, _: list[int]) -> list[Internals]:
@@ -109,11 +109,11 @@ class AttentionModel:
         decode, search = self.config.decode, self.config.search
         if search in ("greedy", "maskctc"):
             return {"type": search, "lm": False, "alpha": None, "beta": None}
-        has_lm = bool(decode.lm_weight) and (self._has_neural_lm or self.ctc.language.has_words)
+        has_lm = decode.lm_weight != 0 and (self._has_neural_lm or self.ctc.language.has_words)
         described = {"type": search, "lm": has_lm, "alpha": decode.lm_weight, "beta": decode.penalty}
         return described | {"ctc_weight": self.config.ctc_weight if search in ("joint", "rescore") else 1.0}
 
-    def _map(
+    def map_encoded(
         self, work: Callable[[Networks, Encoded, list[int]], Sequence[Result]], raws: Sequence[np.ndarray]
     ) -> dict[int, Result]:
         def run(networks: Networks, inputs: Batch, indices: list[int]) -> Sequence[Result]:

@@ -14,6 +14,7 @@ from asrkit.search.ctc_prefix import CtcPrefixScorer
 from asrkit.search.joint import JointBeam, Ranked, Scorer, Weighted, joint_search
 from asrkit.search.scorers import LengthBonus, NetworkScorer, WordScorer
 from asrkit.systems.attention.config import AttentionConfig
+from asrkit.systems.neural.config import USUAL_LM_WEIGHT
 from asrkit.systems.neural.ctc_decoder import CtcDecoder
 
 _LEAST_CTC_WEIGHT = 0.01
@@ -113,7 +114,8 @@ class Search:
 
     def _ctc_alone(self, encoded: Encoded) -> list[Ranked]:
         decode = self.config.decode
-        return self._ctc_search(encoded, decode.search, decode.lm_weight or 0.0, decode.penalty or 0.0, self.nbest)
+        lm_weight = USUAL_LM_WEIGHT if decode.lm_weight is None else decode.lm_weight  # Mask-CTC tunes none
+        return self._ctc_search(encoded, decode.search, lm_weight, decode.penalty or 0.0, self.nbest)
 
     def _ctc_search(self, encoded: Encoded, search: str, lm_weight: float, bonus: float, nbest: int) -> list[Ranked]:
         decode = self.config.decode

@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from asrkit.core.config import convert
 from asrkit.core.errors import AsrkitError
-from asrkit.lang.tokens import BLANK, SENTENCE_EDGE, SPACE
+from asrkit.lang.tokens import BLANK, SENTENCE_EDGE
 from asrkit.nn.attention import LEGACY_POSITIONS
 from asrkit.nn.config import SUBSAMPLERS, Activation
 from asrkit.systems.attention.config import AttentionConfig
@@ -75,7 +75,7 @@ def _features(options: Options) -> Tree:
 def _model(options: Options, tokens: list[str]) -> Tree:
     masked = options.choose("model", "espnet", ("espnet", "maskctc")) == "maskctc"
     own = options.section("model_conf")
-    own.require(transducer_multi_blank_durations=[], lang_token_id=-1, sym_space=SPACE)
+    own.require(transducer_multi_blank_durations=[], lang_token_id=-1)
     # ESPnet looks for these in the list, and else takes its first and last.
     for key, default, place in (
         ("sym_blank", BLANK, 0),
@@ -93,7 +93,9 @@ def _model(options: Options, tokens: list[str]) -> Tree:
         "intermediate_weight": own.take("interctc_weight", 0.0),
         "label_smoothing": own.take("lsm_weight", 0.0),
     }
-    own.close(*_MODEL_TRAINING, "sym_mask", "extract_feats_in_collect_stats", "transducer_multi_blank_sigma")
+    own.close(
+        *_MODEL_TRAINING, "sym_mask", "sym_space", "extract_feats_in_collect_stats", "transducer_multi_blank_sigma"
+    )
     if decoder and ctc_weight < 1:
         convert_decoder = _recurrent_decoder if decoder == "rnn" else _transformer_decoder
         model["decoder"] = {"type": decoder} | convert_decoder(options.section("decoder_conf"))

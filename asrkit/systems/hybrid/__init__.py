@@ -24,8 +24,8 @@ def train(config: HybridConfig, training: Training) -> None:
             "A hybrid needs the alignments of a gmm or hybrid.", "Add a line such as 'alignments: gmm.yaml'."
         )
     gmm = aligner.part(GMM) if aligner.config.system == "hybrid" else aligner
-    if any(config.tune.gmm_weights) or config.decode.gmm_weight:
-        require_one_filterbank(config.features, gmm.config.features)
+    if config.averages:
+        config.require_filterbank_of(gmm.config.features)
 
     sources = [training.aligner / name for name in SETS]
     states = Step(training.model / "work/states", "alignment", aligner.digest(), [digest_data(own) for own in sources])
@@ -51,17 +51,6 @@ def train(config: HybridConfig, training: Training) -> None:
     steps.fit(fit)
     steps.tune(tune, config.tune, gmm.digest())
     steps.export(f"hybrid HMM, on {config.features.type} features")
-
-
-def require_one_filterbank(own: FeatureConfig, of_gmm: FeatureConfig) -> None:
-    """The GMM's cepstra are taken from the network's features."""
-    as_cepstra = {"type": "mfcc", "num_ceps": of_gmm.num_ceps, "cepstral_lifter": of_gmm.cepstral_lifter}
-    fits = own.type == "fbank" and own.num_mel_bins == of_gmm.num_mel_bins
-    if not fits or replace(own, **as_cepstra).at_rate(of_gmm.sample_rate or 0).unperturbed() != of_gmm:
-        raise AsrkitError(
-            "A GMM weight above 0 needs fbank features with the settings of the GMM's MFCCs.",
-            "Make them agree, or set tune.gmm_weights to [0].",
-        )
 
 
 def load(stored: StoredModel, lang: Path | None) -> Model:

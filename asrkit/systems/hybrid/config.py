@@ -4,9 +4,14 @@ from typing import Annotated
 
 import msgspec
 from msgspec import field
+from msgspec.structs import replace
 
 from asrkit.core.config import Count, NonNegative, Positive, Probability, Section, Whole
+from asrkit.core.errors import AsrkitError
+from asrkit.features.config import FeatureConfig
 from asrkit.nn.config import TdnnConfig
+from asrkit.systems.base import SystemConfig
+from asrkit.systems.gmm.config import GmmConfig
 from asrkit.systems.neural.config import NeuralConfig, RunningConfig
 
 GMM = "gmm"  # the model's folder for the system whose tree and graph it uses
@@ -52,3 +57,31 @@ class HybridConfig(NeuralConfig, kw_only=True):
     @property
     def uses_word_times(self) -> bool:
         return False
+
+    @property
+    def averages(self) -> bool:
+        return any(self.tune.gmm_weights) or bool(self.decode.gmm_weight)
+
+    def for_aligner(self, aligner: SystemConfig) -> SystemConfig:
+        """Its last rung, so that the states do not hang on the language model; for averaging, on our filterbank."""
+        if not isinstance(aligner, GmmConfig):
+            return aligner
+        features = self.as_cepstra(aligner.features) if self.averages else aligner.features
+        tune = replace(aligner.tune, rung=aligner.tune.rung or aligner.train.last_rung)
+        return replace(aligner, features=features, tune=tune)
+
+    def as_cepstra(self, gmm: FeatureConfig) -> FeatureConfig:
+        """The MFCCs that can be taken from our features, as many as `gmm` has."""
+        if self.features.type != "fbank" or self.features.num_mel_bins < gmm.num_ceps:
+            raise AsrkitError(
+                f"A GMM weight above 0 needs fbank features of {gmm.num_ceps} bins or more.",
+                "Change the features, or set tune.gmm_weights to [0].",
+            )
+        return replace(self.features, type="mfcc", num_ceps=gmm.num_ceps, cepstral_lifter=gmm.cepstral_lifter)
+
+    def require_filterbank_of(self, gmm: FeatureConfig) -> None:
+        if self.as_cepstra(gmm).at_rate(gmm.sample_rate or 0) != gmm:
+            raise AsrkitError(
+                "A GMM weight above 0 needs a GMM that was trained on this network's filterbank.",
+                "Train with a weight above 0 in tune.gmm_weights, and the same features in every hybrid of the chain.",
+            )

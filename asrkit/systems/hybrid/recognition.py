@@ -17,7 +17,6 @@ from asrkit.nn.padding import unpadded
 from asrkit.systems.base import Hypothesis, Internals, Posteriors
 from asrkit.systems.gmm.recognition import GmmModel
 from asrkit.systems.gmm.searching import HmmModel, Scored
-from asrkit.systems.hybrid import require_one_filterbank
 from asrkit.systems.hybrid.config import HybridConfig
 from asrkit.systems.neural.config import WEIGHTS
 from asrkit.systems.neural.running import Runner, with_weights
@@ -63,7 +62,7 @@ class HybridModel(HmmModel):
         own = [(matrix - self._log_priors).repeat(self._repeat, axis=0)[:count] for matrix, count in pairs]
         if not any(gmm_weights):
             return [[Scored(matrix) for matrix in own] for _ in gmm_weights]
-        require_one_filterbank(self.config.features, self._gmm.config.features)
+        self.config.require_filterbank_of(self._gmm.config.features)
         dct = liftered_dct(self._gmm.config.features)
         adapted = self._gmm.adapted([[raw @ dct for raw in speaker] for speaker in batch], transcripts)
         others = [gmm.log_likelihoods(frames) for frames, gmm in adapted]

@@ -10,6 +10,7 @@ from asrkit.systems.base import SystemConfig
 from asrkit.training.config import AugmentConfig, DeviceName, LoopConfig
 
 WEIGHTS = "weights.safetensors"
+USUAL_LM_WEIGHT = 0.5  # beside CTC, where none has been tuned
 
 
 class RunningConfig(Section):

@@ -12,7 +12,7 @@ from asrkit.features.wav2vec2 import load_pretrained, reading
 from asrkit.lang.config import TokenConfig
 from asrkit.lang.tokens import BLANK, SPACE, TOKEN_LIST, UNKNOWN
 from asrkit.nn.wav2vec2_ctc import Wav2Vec2Ctc
-from asrkit.systems.neural.config import WEIGHTS, CtcDecodeConfig
+from asrkit.systems.neural.config import USUAL_LM_WEIGHT, WEIGHTS, CtcDecodeConfig
 from asrkit.systems.store import StoredModel
 from asrkit.systems.wav2vec2.config import ModelConfig, Wav2Vec2Config, waveform
 
@@ -42,7 +42,7 @@ def convert_pretrained(name: str) -> StoredModel:
         features=waveform(network.encoder.rate),
         tokens=TokenConfig("char"),
         model=ModelConfig(public_name(name), fine_tune=False),
-        decode=CtcDecodeConfig(lm_weight=0.5, penalty=0.0),
+        decode=CtcDecodeConfig(lm_weight=USUAL_LM_WEIGHT, penalty=0.0),
     )
     files = {
         TOKEN_LIST: "".join(f"{token}\n" for token in tokens).encode(),

@@ -1,6 +1,6 @@
 # A network on the GMM's states, sized for two cores. Its settings were chosen on held-out training speakers.
 system: hybrid
-alignments: gmm_40_bins.yaml
+alignments: gmm.yaml
 features:
   type: fbank
   num_mel_bins: 40

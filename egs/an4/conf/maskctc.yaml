@@ -6,7 +6,8 @@ features:
   window: hann
   num_mel_bins: 40
 tokens:
-  type: char
+  type: bpe  # nearly whole words, since Mask-CTC can replace a token but cannot add or drop one
+  size: 300
 model:
   normalisation: {over: utterance}
   encoder:
@@ -23,7 +24,7 @@ model:
     hidden_size: 256
   ctc_weight: 0.5
 augment:
-  splice_probability: 0.7
+  splice_probability: 0.6
   speed: [0.87, 1.13]
   time_warp: 5
   frequency_masks: 2
@@ -31,7 +32,7 @@ augment:
   time_masks: 1
   time_mask_frames: 8
 train:
-  epochs: 45
+  epochs: 48
   batch_size: 12
   optimizer: muon
   learning_rate: 6e-3

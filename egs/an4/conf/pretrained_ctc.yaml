@@ -1,6 +1,7 @@
 # A wav2vec 2.0 encoder fine-tuned with CTC, which wants a GPU. It needs the pretrained extra.
 # With --set model.fine_tune=false it is taken as it is, and only the search is tuned.
 system: wav2vec2
+features: {type: waveform, sample_rate: 16000, frame_shift_ms: 5}
 tokens:
   type: char
 model:

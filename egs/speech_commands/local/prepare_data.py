@@ -29,9 +29,13 @@ def set_chooser(root: Path) -> Callable[[str], str]:
     return set_by_hash
 
 
+def noise_files(corpus: Corpus) -> list[str]:
+    return [name for name in corpus.files if name.startswith(f"{NOISE}/") and name.lower().endswith(".wav")]
+
+
 def silence(corpus: Corpus, count: int) -> list[Utterance]:
     """Stretches of the noise files at random levels, with empty transcripts. Each is a speaker of its own."""
-    noises = [name for name in corpus.files if name.startswith(f"{NOISE}/") and name.lower().endswith(".wav")]
+    noises = noise_files(corpus)
     names = [f"{index:05}" for index in range(count if noises else 0)]
 
     def cut(directory: Path) -> None:

@@ -7,18 +7,18 @@ tenth as many other words, and as much silence. As in that protocol, nothing say
 import sys
 from pathlib import Path
 
+from prepare_data import NOISE_USED, noise_files
+
 from asrkit.data.corpus import Corpus, Utterance
 from asrkit.data.directory import DataDir
 from asrkit.data.selection import evenly
 
 COMMANDS = {"yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go"}
-NOISE = "_background_noise_"
-NOISE_USED = 0.8  # of each noise file, as in prepare_data.py; the rest is for testing
 
 
 def cut_noise(corpus: Corpus, silences: int) -> list[Path]:
     """Writes the noise to train with, and returns the clips of silence to test with."""
-    noises = [name for name in corpus.files if name.startswith(f"{NOISE}/") and name.lower().endswith(".wav")]
+    noises = noise_files(corpus)
     names = [f"{index:05}.wav" for index in range(silences if noises else 0)]
 
     def cut(directory: Path, testing: bool) -> None:
@@ -43,7 +43,7 @@ def cut_noise(corpus: Corpus, silences: int) -> list[Path]:
 
 
 def main(root: Path, data: Path) -> None:
-    corpus, clips = Corpus(root, data, __file__), []
+    corpus, clips = Corpus(root, data, __file__, data / "test/text", Path(__file__).with_name("prepare_data.py")), []
     if (data / "test/text").is_file():
         test = DataDir.load(data / "test").tables
         clips = [Utterance(key, "alone", Path(test["wav.scp"][key]), word) for key, word in test["text"].items()]
