@@ -5,9 +5,11 @@ from typing import Annotated, Literal
 
 import msgspec
 from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
 
 from asrkit.core.config import Count, NonNegative, Positive, Section
 
+ENCODER_SHIFT_MS = 20.0  # of every published encoder of the wav2vec 2.0 family
 Speed = Annotated[float, msgspec.Meta(ge=0.5, le=2)]
 
 
@@ -19,6 +21,7 @@ def public_name(encoder: str) -> str:
 class EncoderFeatures(Section):
     name: str  # on Hugging Face, or a folder
     layer: Count | None = None  # by default the last
+    with_fbank: bool = False  # whether each frame ends in the two filterbank frames that it spans
     # Filled in when features are made, which also shortens a folder's path to its name:
     size: Count | None = None
     digest: str | None = None  # of the weights
@@ -55,17 +58,25 @@ class FeatureConfig(Section):
             raise ValueError("speeds must differ from one another")
 
     def at_rate(self, sample_rate: int) -> "FeatureConfig":
-        return msgspec.structs.replace(self, sample_rate=self.sample_rate or sample_rate)
+        return replace(self, sample_rate=self.sample_rate or sample_rate)
 
     def completed_by(self, made: "FeatureConfig") -> "FeatureConfig":
         """With what is settled only when features are made."""
         if self.encoder and made.encoder and not self.encoder.digest:
-            wanted, found = ((Path(own.name).name, own.layer) for own in (self.encoder, made.encoder))
-            return made if wanted == found else self
+            if Path(self.encoder.name).name != Path(made.encoder.name).name:
+                return self
+            encoder = replace(made.encoder, layer=self.encoder.layer, with_fbank=self.encoder.with_fbank)
+            return replace(self, encoder=encoder, sample_rate=made.sample_rate, frame_shift_ms=made.frame_shift_ms)
         return self.at_rate(made.sample_rate or 0)
 
+    def filterbank(self) -> "FeatureConfig | None":
+        """Of the fbank frames that these features are, or hold."""
+        if self.encoder and self.encoder.with_fbank:
+            return replace(self, type="fbank", encoder=UNSET, frame_shift_ms=ENCODER_SHIFT_MS / 2)
+        return self if self.type == "fbank" else None
+
     def unperturbed(self) -> "FeatureConfig":
-        return msgspec.structs.replace(self, speeds=(1.0,))
+        return replace(self, speeds=(1.0,))
 
 
 class NormalisationConfig(Section):

@@ -78,6 +78,10 @@ class Extractor:
     def many(self, clips: Sequence[tuple[np.ndarray, float]]) -> list[np.ndarray]:
         return [self(*clip) for clip in clips]
 
+    def fbank_of(self, features: np.ndarray) -> np.ndarray:
+        assert self.config.type == "fbank"
+        return features
+
     def loudness(self, features: np.ndarray) -> np.ndarray:
         """Each frame's mean level over frequency in dB, from an arbitrary zero."""
         if self.config.type == "mfcc":

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from asrkit.core.errors import AsrkitError
 from asrkit.data.audio import resample
 from asrkit.features.batching import MOST_ATTENDED_FRAMES
-from asrkit.features.config import FeatureConfig, public_name
+from asrkit.features.config import ENCODER_SHIFT_MS, FeatureConfig, public_name
 from asrkit.features.extractor import Extractor
 
 if TYPE_CHECKING:
@@ -35,6 +35,11 @@ class PretrainedExtractor:
         assert config.encoder and config.encoder.size and config.sample_rate
         self.config, self.dim, self.rate = config, config.encoder.size, config.sample_rate
         self.frame_seconds = config.frame_shift_ms / 1000
+        self._fbank = Extractor(filterbank) if (filterbank := config.filterbank()) else None
+        if self._fbank:
+            if config.frame_shift_ms != ENCODER_SHIFT_MS:
+                raise AsrkitError(f"features.encoder.with_fbank: needs an encoder with frames of {ENCODER_SHIFT_MS:g} ms.")
+            self.dim += 2 * self._fbank.dim
         self.most_seconds = MOST_ATTENDED_FRAMES * self.frame_seconds
 
     @cached_property
@@ -49,11 +54,27 @@ class PretrainedExtractor:
         return self.many([(samples, rate)])[0]
 
     def many(self, clips: Sequence[tuple[np.ndarray, float]]) -> list[np.ndarray]:
-        return self.encoder([np.ascontiguousarray(resample(*clip, self.rate)) for clip in clips])
+        resampled = [np.ascontiguousarray(resample(*clip, self.rate)) for clip in clips]
+        return [self._with_fbank(*pair) for pair in zip(self.encoder(resampled), resampled)]
+
+    def fbank_of(self, features: np.ndarray) -> np.ndarray:
+        assert self._fbank
+        return features[:, -2 * self._fbank.dim :].reshape(-1, self._fbank.dim)
 
     def without_steady(self, utterances: Sequence[np.ndarray], least_range_db: float) -> list[np.ndarray]:
-        """These features do not show the level. Digital silence has no frames already."""
-        return list(utterances)
+        """The encoder's features do not show the level. Digital silence has no frames already."""
+        if not self._fbank:
+            return list(utterances)
+        audible = self._fbank.without_steady([self.fbank_of(own) for own in utterances], least_range_db)
+        return [own if len(kept) else own[:0] for own, kept in zip(utterances, audible)]
+
+    def _with_fbank(self, encoded: np.ndarray, samples: np.ndarray) -> np.ndarray:
+        if not self._fbank:
+            return encoded
+        fbank = self._fbank(samples, self.rate)
+        if not (len(encoded) and len(fbank)):
+            return np.zeros((0, self.dim), np.float32)
+        return np.hstack([encoded, fbank.take(np.arange(2 * len(encoded)), 0, mode="clip").reshape(len(encoded), -1)])
 
 
 Frontend = Extractor | PretrainedExtractor

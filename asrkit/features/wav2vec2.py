@@ -133,7 +133,7 @@ def _transformers() -> Any:
 
 
 class FrozenEncoder:
-    """Runs a `Wav2Vec2` for features, on CUDA unless told not to. One thread at a time does, since it uses every core."""
+    """Runs a `Wav2Vec2` for features, on CUDA if it may. One thread at a time does, since it uses every core."""
 
     def __init__(self, network: Wav2Vec2, device: str) -> None:
         self.device = "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"

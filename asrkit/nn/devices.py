@@ -29,6 +29,10 @@ class Device:
             getattr(torch, precision),
         )
         self.stored_dtype = torch.promote_types(self.dtype, torch.float32)  # half precision is only for computing
+        if name == "cuda":
+            torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for every length, which is most of the time
+        if name == "cuda" and self.dtype == torch.float32:
+            torch.backends.cudnn.allow_tf32 = False  # or convolutions would keep ten bits, and differ from a CPU's
 
     @classmethod
     def several(cls, name: str, precision: str, count: int) -> list["Device"]:

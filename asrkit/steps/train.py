@@ -4,6 +4,8 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+
 from asrkit.core.errors import AsrkitError, some
 from asrkit.core.stamps import Step, require_finished
 from asrkit.data.tables import TableFile
@@ -51,12 +53,13 @@ def train(config: SystemConfig, training: Training, sources: tuple[Path, ...] = 
 def _train_aligner(learner: SystemConfig, training: Training, sources: tuple[Path, ...]) -> Path:
     """Train the model that `learner` names as its `alignments` under `work/`, or reuse it."""
     config_path, work = Path(learner.alignments or ""), training.model / "work/aligner"
-    config = learner.for_aligner(load_config(config_path))
     if not (training.train / "wav.scp").is_file():
         raise AsrkitError(
             f"{training.train}: has no wav.scp, and '{config_path.name}' aligns from the audio.",
             "Use augment.speed in place of features.speeds, or a model without alignments, such as gmm.",
         )
+    features = at_rate_of(learner.features, training.train)
+    config = msgspec.structs.replace(learner, features=features).for_aligner(load_config(config_path))
     if config_path.resolve() in sources:
         raise AsrkitError(f"{config_path}: its alignments come from itself.", "End the chain with a gmm config.")
     make_features(config.features, training.train, work / "train", training.jobs)

@@ -84,11 +84,13 @@ def test_a_frozen_encoder_is_dumped_and_travels_in_the_model(tmp_path, head):
     recipe, model = copy_recipe("an4", tmp_path / "r"), save_model(tmp_path / "tiny")
     ctc_head = "system: deepspeech\ntokens: {type: char}\nmodel: {convolutions: [], layers: 1, hidden_size: 8}\n"
     write_files(recipe / "conf", ctc_head=ctc_head + "tune: {lm_weights: [1], penalties: [0]}")
-    options = [f"--set=features={{type: pretrained, encoder: {{name: {tmp_path}/tiny, layer: 2}}}}", *head]
-    run(recipe / "run.sh", "--corpus=sample", "--model=pretrained", "--set=train.epochs=1", *options)
+    encoder = f"{{name: {tmp_path}/tiny, layer: 2, with_fbank: {not head}}}"
+    options = [f"--set=features={{type: pretrained, encoder: {encoder}}}", *(head or ["--set=tune.gmm_weights=[0.9]"])]
+    done = run(recipe / "run.sh", "--corpus=sample", "--model=pretrained", "--set=train.epochs=1", *options)
+    assert head or float(done.stdout.splitlines()[-1].split()[1]) < 15  # by the GMM, since the encoder is random
     [dump], [exp] = recipe.glob("dump/*/test"), recipe.glob("exp/*/model.zip")
     [features] = ark.read_matrices([f"{recipe}/{table(dump / 'feats.scp')['syn22-an1-b']}"])
-    np.testing.assert_allclose(features, their_output(model, CLIPS[0]).hidden_states[2][0], atol=1e-4)
+    np.testing.assert_allclose(features[:, :32], their_output(model, CLIPS[0]).hidden_states[2][0], atol=1e-4)
     shutil.rmtree(tmp_path / "tiny")
     assert str(tmp_path) not in exp.with_name("model.yaml").read_text()
     assert Recognizer.load(exp)(PATHS[0]).text == table(exp.with_name("decode_test") / "text")["syn22-an1-b"]

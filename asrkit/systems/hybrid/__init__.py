@@ -2,12 +2,10 @@
 
 from pathlib import Path
 
-from msgspec.structs import replace
 
 from asrkit.core.errors import AsrkitError
 from asrkit.core.stamps import Step, digest_files
 from asrkit.data.directory import digest_data
-from asrkit.features.config import FeatureConfig
 from asrkit.systems.base import Model, Training
 from asrkit.systems.hybrid.config import GMM, HybridConfig
 from asrkit.systems.neural.steps import NeuralSteps

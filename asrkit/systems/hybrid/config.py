@@ -72,12 +72,13 @@ class HybridConfig(NeuralConfig, kw_only=True):
 
     def as_cepstra(self, gmm: FeatureConfig) -> FeatureConfig:
         """The MFCCs that can be taken from our features, as many as `gmm` has."""
-        if self.features.type != "fbank" or self.features.num_mel_bins < gmm.num_ceps:
+        filterbank = self.features.filterbank()
+        if not filterbank or filterbank.num_mel_bins < gmm.num_ceps:
             raise AsrkitError(
                 f"A GMM weight above 0 needs fbank features of {gmm.num_ceps} bins or more.",
-                "Change the features, or set tune.gmm_weights to [0].",
+                "Use those, or a pretrained encoder with_fbank, or set tune.gmm_weights to [0].",
             )
-        return replace(self.features, type="mfcc", num_ceps=gmm.num_ceps, cepstral_lifter=gmm.cepstral_lifter)
+        return replace(filterbank, type="mfcc", num_ceps=gmm.num_ceps, cepstral_lifter=gmm.cepstral_lifter)
 
     def require_filterbank_of(self, gmm: FeatureConfig) -> None:
         if self.as_cepstra(gmm).at_rate(gmm.sample_rate or 0) != gmm:

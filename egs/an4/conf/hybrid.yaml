@@ -21,7 +21,7 @@ augment:
   time_masks: 1
   time_mask_frames: 8
 train:
-  epochs: 32
+  epochs: 24
   batch_size: 8
   optimizer: muon
   learning_rate: 6e-3

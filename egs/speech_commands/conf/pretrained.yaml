@@ -6,6 +6,8 @@ features:
   encoder:
     name: facebook/wav2vec2-base-960h  # English; docs/pretrained.md names one for other languages
     layer: 8
+    with_fbank: true  # the encoder was trained on sentences, and mishears some lone words that a GMM does not
+  num_mel_bins: 40
 lm:
   type: isolated
 model:
@@ -17,7 +19,9 @@ model:
   mmi_scale: 0.6
 augment:
   stretch: [0.85, 1.15]
-  time_masks: 2
+  frequency_masks: 2
+  frequency_mask_bins: 250
+  time_masks: 3
   time_mask_frames: 4
 train:
   epochs: 8
@@ -28,3 +32,6 @@ train:
   weight_decay: 0.1
   schedule: one_cycle
   average: 2
+tune:
+  gmm_weights: [0.1, 0.2, 0.3, 0.4]
+  lm_weights: [4, 6, 8, 10, 12, 15, 18]
