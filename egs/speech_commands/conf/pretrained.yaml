@@ -24,7 +24,7 @@ augment:
   time_masks: 3
   time_mask_frames: 4
 train:
-  epochs: 8
+  epochs: 6
   batch_size: 48
   optimizer: muon
   learning_rate: 4e-3
