@@ -1,6 +1,6 @@
 """Scoring frames with the trained network."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import cast
@@ -50,9 +50,9 @@ class HybridModel(HmmModel):
         self._runner = Runner(network, self.normalise, config.decode)
 
     def scored(self, batch: Speakers, transcripts: Transcripts = None) -> list[Scored]:
-        return self.mixed(batch, transcripts, [self.config.decode.gmm_weight or 0.0])[0]
+        return next(self.mixed(batch, transcripts, [self.config.decode.gmm_weight or 0.0]))
 
-    def mixed(self, batch: Speakers, transcripts: Transcripts, gmm_weights: Sequence[float]) -> list[list[Scored]]:
+    def mixed(self, batch: Speakers, transcripts: Transcripts, gmm_weights: Sequence[float]) -> Iterator[list[Scored]]:
         """For each weight, the utterances' scores: the network's posteriors over their priors, and the GMM's."""
         if transcripts is None:
             least = self.config.decode.least_dynamic_range_db
@@ -61,12 +61,12 @@ class HybridModel(HmmModel):
         pairs = zip(self.posteriors(batch).matrices, frames)
         own = [(matrix - self._log_priors).repeat(self._repeat, axis=0)[:count] for matrix, count in pairs]
         if not any(gmm_weights):
-            return [[Scored(matrix) for matrix in own] for _ in gmm_weights]
+            return ([Scored(matrix) for matrix in own] for _ in gmm_weights)
         self.config.require_filterbank_of(self._gmm.config.features)
         dct = liftered_dct(self._gmm.config.features)
         adapted = self._gmm.adapted([[self._extractor.fbank_of(raw) @ dct for raw in speaker] for speaker in batch], transcripts)
         others = [gmm.log_likelihoods(frames) for frames, gmm in adapted]
-        return [[Scored((1 - weight) * a + weight * b) for a, b in zip(own, others)] for weight in gmm_weights]
+        return ([Scored((1 - weight) * a + weight * b) for a, b in zip(own, others)] for weight in gmm_weights)
 
     def posteriors(self, batch: Speakers) -> Posteriors:
         def run(network: FrameClassifier, inputs: Batch, _: list[int]) -> list[np.ndarray]:
