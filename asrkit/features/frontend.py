@@ -38,7 +38,9 @@ class PretrainedExtractor:
         self._fbank = Extractor(filterbank) if (filterbank := config.filterbank()) else None
         if self._fbank:
             if config.frame_shift_ms != ENCODER_SHIFT_MS:
-                raise AsrkitError(f"features.encoder.with_fbank: needs an encoder with frames of {ENCODER_SHIFT_MS:g} ms.")
+                raise AsrkitError(
+                    f"features.encoder.with_fbank: needs an encoder with frames of {ENCODER_SHIFT_MS:g} ms."
+                )
             self.dim += 2 * self._fbank.dim
         self.most_seconds = MOST_ATTENDED_FRAMES * self.frame_seconds
 

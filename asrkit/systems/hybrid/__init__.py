@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-
 from asrkit.core.errors import AsrkitError
 from asrkit.core.stamps import Step, digest_files
 from asrkit.data.directory import digest_data

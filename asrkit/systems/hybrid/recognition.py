@@ -64,7 +64,9 @@ class HybridModel(HmmModel):
             return ([Scored(matrix) for matrix in own] for _ in gmm_weights)
         self.config.require_filterbank_of(self._gmm.config.features)
         dct = liftered_dct(self._gmm.config.features)
-        adapted = self._gmm.adapted([[self._extractor.fbank_of(raw) @ dct for raw in speaker] for speaker in batch], transcripts)
+        adapted = self._gmm.adapted(
+            [[self._extractor.fbank_of(raw) @ dct for raw in speaker] for speaker in batch], transcripts
+        )
         others = [gmm.log_likelihoods(frames) for frames, gmm in adapted]
         return ([Scored((1 - weight) * a + weight * b) for a, b in zip(own, others)] for weight in gmm_weights)
 
