@@ -8,7 +8,7 @@ from helpers import ROOT, asrkit, copy_recipe, needs_kaldi, outside, run, table,
 from hypothesis import given
 from hypothesis import strategies as st
 
-from asrkit.scoring.report import bootstrap_interval
+from asrkit.scoring.bootstrap import bootstrap_interval
 from asrkit.scoring.scorer import Counts, align
 
 SCORE = ROOT / "local/score.sh"

@@ -11,7 +11,8 @@ from asrkit.lang.estimation import kneser_ney
 from asrkit.lang.tokens import Tokenizer
 from asrkit.search.ctc import greedy
 from asrkit.systems.neural.config import CtcDecodeConfig
-from asrkit.systems.neural.ctc_decoder import CtcDecoder, Language
+from asrkit.systems.neural.ctc_decoder import CtcDecoder
+from asrkit.systems.neural.language import Language
 from asrkit.wfst.ctc import align_tokens
 from asrkit.wfst.grammar import grammar_fst
 

@@ -13,7 +13,7 @@ WEIGHTS = "weights.safetensors"
 USUAL_LM_WEIGHT = 0.5  # beside CTC, where none has been tuned
 
 
-class RunningConfig(Section):
+class RunningConfig(Section, kw_only=True):
     least_dynamic_range_db: NonNegative = 2.0  # a clip whose level varies less is steady noise or silence
     batch_size: Count = 16
     device: DeviceName = "auto"
