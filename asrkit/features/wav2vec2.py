@@ -137,6 +137,8 @@ class FrozenEncoder:
 
     def __init__(self, network: Wav2Vec2, device: str) -> None:
         self.device = "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
+        if self.device == "cuda":
+            torch.backends.cudnn.allow_tf32 = False  # so that features are those of a CPU
         self.network, self._lock = network.to(self.device).eval(), threading.Lock()
 
     @classmethod
