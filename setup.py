@@ -6,7 +6,15 @@ from setuptools import setup
 from setuptools.command.build_py import build_py
 
 # An allow-list, so that a checkout in which recipes were run ships no corpus or model.
-SHIPPED = ("utils/*", "local/*", "egs/*/*.sh", "egs/*/RESULTS.md", "egs/*/conf/*", "egs/*/local/*", "egs/*/sample/**/*")
+SHIPPED = (
+    "utils/*",
+    "local/**/*",
+    "egs/*/*.sh",
+    "egs/*/RESULTS.md",
+    "egs/*/conf/*",
+    "egs/*/local/*",
+    "egs/*/sample/**/*",
+)
 
 
 class BuildWithRecipes(build_py):

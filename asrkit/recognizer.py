@@ -1,8 +1,10 @@
 """The Python interface to a trained model."""
 
+import io
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from numbers import Real
 from pathlib import Path
 from typing import Any, overload
@@ -15,7 +17,9 @@ from asrkit.core.config import convert
 from asrkit.core.errors import AsrkitError
 from asrkit.core.jobs import single_threaded_blas
 from asrkit.data import audio as sound
+from asrkit.features.pauses import LONGEST_SECONDS, cut_at_pauses
 from asrkit.systems.base import Hypothesis, Posteriors
+from asrkit.systems.joining import join_pieces
 from asrkit.systems.opening import open_model
 from asrkit.systems.store import StoredModel
 from asrkit.training.config import AugmentConfig
@@ -69,7 +73,8 @@ class Recognizer:
     def __call__(self, audio: Any, sample_rate: int | None = None, nbest: int = 1, details: bool = False) -> Any:
         """A result, or for a list of clips a list of results. Each clip counts as a speaker of its own.
 
-        A list of numbers, or of lists, is one clip's samples.
+        A list of numbers, or of lists, is one clip's samples. A long clip is cut at its pauses, unless `details`
+        are asked for.
         """
         if nbest < 1:
             raise AsrkitError(f"nbest must be at least 1, not {nbest}.")
@@ -152,11 +157,19 @@ class Recognizer:
         return modules
 
     def _recognise(self, clips: Sequence[Any], rate: int | None, nbest: int, details: bool) -> list[Result]:
+        found, short = {}, {}
         with single_threaded_blas():
-            samples = [self._samples(clip, rate) for clip in clips]
+            for index, clip in enumerate(clips):
+                blocks = _blocks(clip, rate)
+                beginning = _beginning(blocks, np.inf if details else LONGEST_SECONDS)
+                if details or beginning.seconds <= LONGEST_SECONDS:
+                    short[index] = sound.resample(beginning.mono(), beginning.rate, self.sample_rate)
+                else:
+                    found[index] = self._in_pieces(chain([beginning], blocks), beginning.rate, nbest)
+            samples = list(short.values())
             features = self._extractor.many([(own, self.sample_rate) for own in samples])
-            found = self._model.recognise([[own] for own in features], nbest)
-        results = [Result(**vars(hypotheses[0]), nbest=hypotheses) for hypotheses in found]
+            found |= zip(short, self._model.recognise([[own] for own in features], nbest) if short else ())
+        results = [Result(**vars(hypotheses[0]), nbest=hypotheses) for _, hypotheses in sorted(found.items())]
         for result, own_samples, own_features in zip(results, samples, features) if details else ():
             result.samples, result.features = own_samples, own_features
             result.encoder_output, result.attention = self._model.internals(own_features, result)
@@ -164,8 +177,16 @@ class Recognizer:
                 result.ctc_posteriors = np.exp(posteriors.matrices[0])
         return results
 
+    def _in_pieces(self, blocks: Iterable[sound.Audio], rate: int, nbest: int) -> list[Hypothesis]:
+        """The pieces of a window count as one speaker: few are long enough to adapt to alone."""
+        found: list[tuple[float, list[Hypothesis]]] = []
+        for pieces in filter(None, cut_at_pauses((block.mono() for block in blocks), rate)):
+            features = self._extractor.many([(piece.samples, rate) for piece in pieces])
+            found += zip((piece.start for piece in pieces), self._model.recognise([features], nbest))
+        return join_pieces(found, nbest, self._model.frame_seconds)
+
     def _samples(self, audio: AudioInput, sample_rate: int | None) -> np.ndarray:
-        clip = _read(audio, sample_rate)
+        clip = sound.joined(list(_blocks(audio, sample_rate)))
         return sound.resample(clip.mono(), clip.rate, self.sample_rate)
 
 
@@ -174,15 +195,25 @@ def _settings(decode: dict[str, Any]) -> dict[str, Any]:
     return {"beam" if key == "beam_size" else key: value for key, value in decode.items()}
 
 
-def _read(audio: AudioInput, sample_rate: int | None) -> sound.Audio:
+def _blocks(audio: AudioInput, sample_rate: int | None) -> Iterator[sound.Audio]:
     if isinstance(audio, str | os.PathLike):
-        return sound.read_file(os.fspath(audio))
+        return sound.stream_file(os.fspath(audio))
     if isinstance(audio, bytes | bytearray):
-        return sound.decode(bytes(audio), "the audio bytes")
+        return sound.stream(io.BytesIO(audio), "the audio bytes")
     if isinstance(audio, tuple):
         if len(audio) != 2 or np.ndim(audio[1]) or isinstance(audio[1], str | bytes | os.PathLike):
             raise AsrkitError("A tuple must be samples and their rate.", "Give several clips as a list.")
-        return sound.from_samples(*audio)
+        return iter([sound.from_samples(*audio)])
     if sample_rate is None:
         raise AsrkitError("Samples need their rate.", "Call recognizer(samples, sample_rate).")
-    return sound.from_samples(audio, sample_rate)
+    return iter([sound.from_samples(audio, sample_rate)])
+
+
+def _beginning(blocks: Iterator[sound.Audio], seconds: float) -> sound.Audio:
+    """All of them, or else more than `seconds`."""
+    taken = []
+    for block in blocks:
+        taken.append(block)
+        if sum(own.seconds for own in taken) > seconds:
+            break
+    return sound.joined(taken)

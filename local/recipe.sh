@@ -3,25 +3,27 @@
 #
 #   config          the config file and its --set options, as arguments for asrkit
 #   train_options   more arguments, for `asrkit train`
+#   launcher        what cmd.sh puts before `asrkit train`, such as torchrun
 #   data, dump, dict, lang, exp
 #
 # A recipe sets `model` first, and lists any options of its own in `option_names`.
 
 help_message="Usage: run.sh [options]
   --stage N --stop-stage N   0 download, 1 data, 2 features, 3 lang, 4 train, 5 decode, 6 pack (default: all)
-  --corpus PATH|sample       a directory or archive in place of the download; sample is synthetic speech
+  --corpus PATH|sample       the corpus, in place of any download; sample is synthetic speech
   --model NAME               use conf/NAME.yaml (default: $model)
   --config FILE              use this config
   --set KEY=VALUE            change a config value; may be repeated
   --tag NAME                 train in exp/MODEL_NAME
   --metric wer|cer           the error rate that is reported, and that choices on dev go by
   --nj N                     parallel jobs (default: one a core)
+  --cmd 'local|slurm ...'    where they run (default: as cmd.sh says)
   --train-set DIR --dev-set DIR --test-sets 'DIR...'   your own data directories
   --dict DIR --lm ARPA --lm-text FILE                  your own lexicon, language model or text for one${more_help:-}"
 
-stage=0 stop_stage=6 corpus="" config="" set=() tag="" metric="" nj=""
+stage=0 stop_stage=6 corpus="" config="" set=() tag="" metric="" nj="" cmd="" launcher=()
 train_set="" dev_set="" test_sets=() dict="" lm="" lm_text=""
-option_names="stage stop_stage corpus model config set tag metric nj ${option_names:-}"
+option_names="stage stop_stage corpus model config set tag metric nj cmd ${option_names:-}"
 option_names+=" train_set dev_set test_sets dict lm lm_text"
 . "$asrkit_root/utils/parse_options.sh"
 
@@ -63,12 +65,18 @@ stage() {
   ((number == 2 || number == 3))
 }
 
-# The corpus's top folder. Only stage 0 may download it; stage 1 alone takes the one that stage 0 found.
+# locate_corpus [DESCRIPTION]: the corpus's top folder. Only stage 0 may download it; stage 1 alone takes the one that
+# stage 0 found. Where no file describes a download, the corpus is whatever --corpus gives, now or the last time.
 locate_corpus() {
   local note=${work}downloads/corpus-location folder
-  if ((stage > 0)) && [ -z "$corpus" ] && [ -f "$note" ]; then corpus=$(cat "$note"); fi
-  # shellcheck disable=SC2046
-  folder=$(asrkit download "$1" "${work}downloads" ${corpus:+--corpus "$corpus"} $( ((stage == 0)) || echo --offline)) || exit
+  if [[ ($stage -gt 0 || ! -f ${1:-}) && -z $corpus && -f $note ]]; then corpus=$(cat "$note"); fi
+  if [ -f "${1:-}" ]; then
+    # shellcheck disable=SC2046
+    folder=$(asrkit download "$1" "${work}downloads" ${corpus:+--corpus "$corpus"} $( ((stage == 0)) || echo --offline)) || exit
+  else
+    [ -n "$corpus" ] || die "This recipe has no corpus of its own." "Give --corpus PATH, or try it with --corpus sample."
+    folder=$(asrkit unpack -- "$corpus" "${work}downloads") || exit
+  fi
   corpus=${folder#"$recipe"/}
   mkdir -p "${work}downloads" && printf '%s\n' "$corpus" > "$note"
 }
@@ -90,11 +98,11 @@ choose_sets() {
   done
 }
 
-# make_dict [LEXICON]: unless --dict gave one. Without LEXICON, or without the corpus, words are spelled.
+# make_dict [LEXICON]: unless --dict gave one. Where there is no LEXICON, or no corpus, words are spelled.
 make_dict() {
   local lexicon=""
   if [ -n "$own_dict" ]; then return; fi
-  if $uses_corpus; then lexicon=${1:-}; fi
+  if $uses_corpus && [ -f "${1:-}" ]; then lexicon=$1; fi
   asrkit lang dict "$train" "$dict" ${lexicon:+--lexicon "$lexicon"} ${lm_text:+--lm-text "$lm_text"}
 }
 
@@ -113,13 +121,17 @@ done
 caller=$PWD
 cd "$recipe" || exit
 . ./cmd.sh
+if [ -n "$cmd" ]; then export ASRKIT_CMD=$cmd; fi
 
 if [ -n "$config" ]; then
   config=$(found config "$config")
   model=$(basename "${config%.*}")
 else
-  config=conf/$model.yaml
-  [ -f "$config" ] || die "--model $model: there is no $config." "The choices are: $(cd conf && echo *.yaml | sed 's/\.yaml//g')"
+  # A recipe holds the configs that are special to it, and has the first recipe's for the rest.
+  config=conf/$model.yaml general=$asrkit_root/egs/an4
+  [ -f "$config" ] || config=$general/$config
+  [ -f "$config" ] || die "--model $model: there is no conf/$model.yaml." \
+    "The choices are: $(printf '%s\n' conf/*.yaml "$general"/conf/*.yaml | sed 's|.*/||; s/\.yaml$//' | sort -u | xargs)"
 fi
 config=("$config")
 for setting in ${set[@]+"${set[@]}"} ${metric:+"scoring.metric=$metric"}; do config+=(--set "$setting"); done
@@ -129,6 +141,7 @@ for side in ref hyp; do
 done
 
 work=""
+if [[ -z $corpus$train_set && -f local/corpus_path ]]; then corpus=$(cat local/corpus_path); fi
 if [ "$corpus" != sample ]; then corpus=$(found corpus "$corpus"); fi
 if [[ $corpus == sample || -f $corpus/SYNTHETIC ]] && holds_real_results; then
   work=sample_run/

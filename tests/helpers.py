@@ -1,5 +1,6 @@
 """What the tests share."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -14,6 +15,8 @@ ROOT = Path(__file__).parents[1]
 AN4_SAMPLE = ROOT / "egs/an4/sample"
 # The recipes must use the environment that runs the tests.
 ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+VOCABULARY = ["|", *"abcdefghijklmnopqrstuvwxyz", "[UNK]", "[PAD]"]  # as fine-tuning tutorials lay it out
 
 needs_kaldi = pytest.mark.skipif(not shutil.which("compute-wer"), reason="Kaldi's programs are not on PATH")
 
@@ -79,3 +82,29 @@ def make_data(directory, speakers=3, utterances=2, rate=16000):
         text="".join(f"{key} word {index}\n" for index, key in enumerate(keys)),
         utt2spk="".join(f"{key} {key.split('-')[0]}\n" for key in keys),
     )
+
+
+def joined_clips(recipe, name, count, gap=0.0):
+    """The first utterances of a recipe's set end to end, with `gap` seconds of zeros, and where each is."""
+    paths = list(table(recipe / "data" / name / "wav.scp").items())[:count]
+    clips = [np.pad(soundfile.read(recipe / path, dtype="float32")[0], (0, int(16000 * gap))) for _, path in paths]
+    edges = np.cumsum([0, *map(len, clips)]) / 16000
+    return np.concatenate(clips), {key: (start, end - gap) for (key, _), start, end in zip(paths, edges, edges[1:])}
+
+
+def tiny_encoder(folder, kind="wav2vec2", **changes):
+    """A random wav2vec 2.0 model with a CTC head, saved as Hugging Face's are."""
+    import torch
+
+    transformers = pytest.importorskip("transformers", reason="the pretrained extra is not installed")
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2}
+    sizes |= {"conv_dim": [16] * 7, "num_conv_pos_embeddings": 8, "num_conv_pos_embedding_groups": 2}
+    config = transformers.AutoConfig.for_model(kind, vocab_size=len(VOCABULARY), pad_token_id=28, **sizes, **changes)
+    model = transformers.AutoModelForCTC.from_config(config).eval()
+    write_files(folder, **{"vocab.json": json.dumps({token: index for index, token in enumerate(VOCABULARY)})})
+    special = {"unk_token": "[UNK]", "pad_token": "[PAD]", "bos_token": None, "eos_token": None}
+    tokenizer = transformers.Wav2Vec2CTCTokenizer(str(folder / "vocab.json"), **special)
+    for part in (model, tokenizer, transformers.Wav2Vec2FeatureExtractor()):
+        part.save_pretrained(folder)
+    return model

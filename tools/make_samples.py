@@ -82,6 +82,9 @@ class Voice:
     random: np.random.RandomState
 
     def say(self, text: str, path: Path, margin_seconds: float) -> None:
+        write_wav(path, self.samples(text, margin_seconds))
+
+    def samples(self, text: str, margin_seconds: float) -> np.ndarray:
         pitch, speed = self.random.randint(35, 65), self.random.randint(160, 200)
         command = ["espeak-ng", "--stdout", "-z", "-v", f"en-us+{self.variant}", "-p", str(pitch), "-s", str(speed)]
         spoken = audio.decode(subprocess.run([*command, text], capture_output=True, check=True).stdout, "espeak-ng")
@@ -89,12 +92,12 @@ class Voice:
         loud = np.flatnonzero(np.abs(samples) > 0.01 * np.abs(samples).max())
         samples = samples[loud[0] : loud[-1]] * self.random.uniform(0.2, 0.6) / np.abs(samples).max()
         padded = np.pad(samples, (self.random.uniform(0.5, 1.5, 2) * margin_seconds * RATE).astype(int))
-        write_wav(path, padded + self.random.normal(0, self.random.uniform(0.0005, 0.002), len(padded)))
+        return padded + self.random.normal(0, self.random.uniform(0.0005, 0.002), len(padded))
 
 
-def write_wav(path: Path, samples: np.ndarray) -> None:
+def write_wav(path: Path, samples: np.ndarray, rate: int = RATE) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    soundfile.write(path, samples, RATE, "IMA_ADPCM")
+    soundfile.write(path, audio.resample(samples, RATE, rate), rate, "IMA_ADPCM")
 
 
 def make_an4(root: Path, random: np.random.RandomState) -> None:
@@ -147,11 +150,38 @@ def make_speech_commands(root: Path, random: np.random.RandomState) -> None:
     write_wav(root / "_background_noise_/pink_noise.wav", 0.1 * pink / pink.std())
 
 
+def make_yesno(root: Path, random: np.random.RandomState) -> None:
+    voice = Voice(VARIANTS[0], random)
+    for number in random.choice(2**5, 20, replace=False):
+        digits = f"{number:05b}"
+        words = [voice.samples(("lo", "ken")[int(digit)], 0.1) for digit in digits]
+        write_wav(root / f"{'_'.join(digits)}.wav", np.concatenate(words), 8000)
+
+
+def make_mini_librispeech(root: Path, random: np.random.RandomState) -> None:
+    words = [word for word in AN4_LEXICON if len(word) > 1][8:]
+    for speaker, variant in enumerate(VARIANTS[:14], 1):
+        folder, voice = (
+            root / ("train-clean-5" if speaker <= 10 else "dev-clean-2") / f"{speaker}/1",
+            Voice(variant, random),
+        )
+        texts = {f"{speaker}-1-{number:04}": " ".join(random.choice(words, 4)) for number in range(4)}
+        for name, text in texts.items():
+            voice.say(text.lower(), folder / f"{name}.wav", 0.15)
+        write_lines(folder / f"{speaker}-1.trans.txt", map(" ".join, texts.items()))
+    write_lines(root / "cmudict.dict", (f"{word.lower()} {AN4_LEXICON[word]}" for word in sorted(words[1:])))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--output", type=Path, default=EGS)
     output = parser.parse_args().output
-    for recipe, make in (("an4", make_an4), ("speech_commands", make_speech_commands)):
+    for recipe, make in {
+        "an4": make_an4,
+        "speech_commands": make_speech_commands,
+        "yesno": make_yesno,
+        "mini_librispeech": make_mini_librispeech,
+    }.items():
         root = output / recipe / "sample"
         if (root / SYNTHETIC_MARKER).is_file():
             shutil.rmtree(root)

@@ -25,6 +25,7 @@ if [ "$(cat "$venv/asrkit-root" 2>/dev/null)" != "$root" ]; then
   echo "Making $venv" >&2
   if [ -f "$venv/asrkit-root" ]; then "$python" -m venv --clear "$venv"; else "$python" -m venv "$venv"; fi
   echo "$root" > "$venv/asrkit-root"
+  for recipe in "$root"/egs/*/; do echo "$root" > "$recipe/.asrkit-root"; done # so that a copy of one finds its way back
 fi
 for list in "${lists[@]}"; do
   if ! cmp -s "$root/tools/$list" "$venv/$list"; then

@@ -4,4 +4,5 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 tools/setup.sh --dev
 # A process a core does more than torch's threads do on such small models.
-OMP_NUM_THREADS=1 PATH=$PWD/.venv/bin:$PATH exec python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile "$@"
+OMP_NUM_THREADS=1 PATH=$PWD/.venv/bin:$PATH exec tools/with_slurm.sh \
+  python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile "$@"

@@ -8,6 +8,8 @@ if ! command -v asrkit > /dev/null; then
   if [ -f "$_asrkit_checkout/tools/setup.sh" ]; then
     "$_asrkit_checkout/tools/setup.sh" || return 1
     export PATH=$_asrkit_checkout/.venv/bin:$PATH
+  elif [ -x "${_asrkit_checkout%/lib*/python*}/bin/asrkit" ]; then # an installed one, whose environment is not active
+    export PATH=${_asrkit_checkout%/lib*/python*}/bin:$PATH
   else
     echo "asrkit is not on PATH. Activate the environment that it is installed in." >&2
     return 1

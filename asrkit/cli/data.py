@@ -12,7 +12,7 @@ _read_audio = click.option("--read-audio", is_flag=True, help="Also decode every
 
 @click.group()
 def data() -> None:
-    """Check, mend, cut and join data directories."""
+    """Import, check, mend, cut and join data directories."""
 
 
 @data.command()
@@ -81,6 +81,22 @@ def split(directory: Path, parts: int, per_utt: bool) -> None:
     from asrkit.steps import data
 
     data.split(directory, parts, not per_utt)
+
+
+@data.command("import")
+@options.paths("source", "output")
+@click.option("--split", is_flag=True, help="Write OUTPUT/train, dev and test: the corpus's own, or else by speaker.")
+@click.option("--plain-words", is_flag=True, help="If the text is punctuated prose, drop punctuation and capitals.")
+@click.option("--speaker-pattern", metavar="REGEX", help="Finds the speaker in each audio file's path.")
+def import_(source: Path, output: Path, split: bool, plain_words: bool, speaker_pattern: str | None) -> None:
+    """Make a data directory of a corpus.
+
+    SOURCE is a CSV, TSV, JSON-lines, STM or TextGrid file, or a folder: of those, of LibriSpeech, of audio with a
+    .txt or .lab beside each file, or with a folder for each label.
+    """
+    from asrkit.steps.importing import import_corpus
+
+    import_corpus(source, output, split, plain_words, speaker_pattern)
 
 
 @data.command("hold-out")

@@ -7,6 +7,7 @@ import click
 
 from asrkit.cli import options
 from asrkit.cli.scoring import print_score
+from asrkit.core.jobs import Jobs
 
 if TYPE_CHECKING:
     from asrkit.systems.store import StoredModel
@@ -23,15 +24,23 @@ Overrides = tuple[str, ...]
 @click.option("--rate-of", type=options.PATH, help="Take the sample rate from this feature directory.")
 @options.jobs
 def features(
-    config: Path, overrides: Overrides, data: Path, output: Path, training: bool, rate_of: Path | None, nj: int
+    config: Path,
+    overrides: Overrides,
+    data: Path,
+    output: Path,
+    training: bool,
+    rate_of: Path | None,
+    nj: int,
+    cmd: str,
 ) -> None:
     """Compute features and CMVN statistics."""
-    from asrkit.core.jobs import Jobs
     from asrkit.steps.features import at_rate_of, make_features
     from asrkit.systems.registry import load_config
 
     settings = load_config(config, overrides).features
-    make_features(at_rate_of(settings, rate_of) if rate_of else settings, data, output, Jobs(nj), training)
+    make_features(
+        at_rate_of(settings, rate_of) if rate_of else settings, data, output, _jobs(nj, cmd, output), training
+    )
 
 
 @click.command()
@@ -45,22 +54,23 @@ def train(
     ref_filter: Path | None,
     hyp_filter: Path | None,
     nj: int,
+    cmd: str,
     **directories: Path,
 ) -> None:
     """Train a model, and tune it on DEV."""
-    from asrkit.core.jobs import Jobs
     from asrkit.scoring.scorer import Scorer
-    from asrkit.steps.train import train
+    from asrkit.steps.train import train_on_all_ranks
     from asrkit.systems.base import Training
     from asrkit.systems.registry import load_config
 
     settings = load_config(config, (*overrides, f"scoring.metric={metric}") if metric else overrides)
-    train(settings, Training(**directories, scorer=Scorer(settings.scoring, ref_filter, hyp_filter), jobs=Jobs(nj)))
+    scorer, jobs = Scorer(settings.scoring, ref_filter, hyp_filter), _jobs(nj, cmd, directories["model"])
+    train_on_all_ranks(settings, Training(**directories, scorer=scorer, jobs=jobs))
 
 
 @click.command()
 @options.paths("model", "data", "output")
-@options.decoding
+@options.together(options.decoding, options.jobs)
 @click.option("--config", type=options.FILE, help="Take the decode settings from this config.")
 @click.option("--key-file", type=options.FILE, help="Decode only the utterances whose ids begin this file's lines.")
 @click.option("--per-utt", is_flag=True, help="Ignore utt2spk: take each utterance for a lone clip.")
@@ -73,6 +83,7 @@ def decode(
     lang: Path | None,
     nbest: int,
     nj: int,
+    cmd: str,
     key_file: Path | None,
     per_utt: bool,
     save_posteriors: bool,
@@ -80,13 +91,12 @@ def decode(
     **settings: Any,
 ) -> None:
     """Decode a data directory, and score it if it has text."""
-    from asrkit.core.jobs import Jobs
     from asrkit.scoring.scorer import Scorer
     from asrkit.steps.decode import decode, listed_part
 
     stored = _open(model, **settings)
     data = listed_part(data, key_file, output) if key_file else data
-    decode(stored, data, output, Jobs(nj), nbest, lang, save_posteriors, per_utt)
+    decode(stored, data, output, _jobs(nj, cmd, output), nbest, lang, save_posteriors, per_utt)
     if not skip_scoring:
         print_score(data, output, Scorer(stored.config.scoring), brief=True)
 
@@ -94,24 +104,22 @@ def decode(
 @click.command()
 @options.paths("model", "data", "output")
 @options.jobs
-def align(model: Path, data: Path, output: Path, nj: int) -> None:
-    """Find the times of transcripts' words and phones, as CTM."""
-    from asrkit.core.jobs import Jobs
-    from asrkit.steps.decode import align
+def align(model: Path, data: Path, output: Path, nj: int, cmd: str) -> None:
+    """Find the times of transcripts' words and phones, and rank the transcripts that look wrong."""
+    from asrkit.steps.align import align
 
-    align(_open(model), data, output, Jobs(nj))
+    align(_open(model), data, output, _jobs(nj, cmd, output))
 
 
 @click.command()
 @options.paths("model")
 @click.argument("audio", nargs=-1, required=True, type=options.FILE)
 @click.option("--format", "style", type=click.Choice(["text", "json", "ctm", "srt"]), default="text")
-@options.decoding
+@options.together(options.decoding, options.threads)
 def transcribe(
     model: Path, audio: tuple[Path, ...], style: str, lang: Path | None, nbest: int, nj: int, **settings: Any
 ) -> None:
     """Print what is said in audio files."""
-    from asrkit.core.jobs import Jobs
     from asrkit.recognizer import Recognizer
     from asrkit.steps.transcribe import transcribe
 
@@ -138,6 +146,12 @@ def inspect(model: Path, audio: Path, plot: Path) -> None:
 def pack(model: Path, output: Path) -> None:
     """Pack a model into one zip file."""
     click.echo(f"Packed {output}" if _open(model).pack(output) else f"{output} is up to date", err=True)
+
+
+def _jobs(count: int, command: str, output: Path) -> Jobs:
+    jobs = Jobs(count, command, output / "log")
+    click.get_current_context().call_on_close(jobs.close)
+    return jobs
 
 
 def _open(

@@ -27,7 +27,17 @@ def paths(*names: str) -> Decorator:
 
 overrides = click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a config value.")
 config = together(click.argument("config", type=FILE), overrides)
-jobs = click.option("--nj", type=click.IntRange(0), default=0, help="Parallel jobs; by default one a core.")
+threads = click.option("--nj", type=click.IntRange(0), default=0, help="Parallel jobs; by default one a core.")
+jobs = together(
+    threads,
+    click.option(
+        "--cmd",
+        envvar="ASRKIT_CMD",
+        default="local",
+        show_envvar=True,
+        help="Where jobs run: 'local', or 'slurm' with sbatch's options.",
+    ),
+)
 nbest = click.option("--nbest", type=click.IntRange(1, 1000), default=1, help="Hypotheses an utterance.")
 filters = together(
     click.option("--ref-filter", type=FILE, help="A program that rewrites reference lines before scoring."),
@@ -65,5 +75,4 @@ decoding = together(
     ),
     nbest,
     overrides,
-    jobs,
 )

@@ -1,6 +1,8 @@
 """The commands that recipes call."""
 
+import os
 import runpy
+import shlex
 import sys
 from pathlib import Path
 
@@ -31,11 +33,47 @@ def run(script: Path, arguments: tuple[str, ...]) -> None:
     runpy.run_path(str(script), run_name="__main__")
 
 
+@click.command()
+@click.argument("script", type=options.FILE)
+@options.paths("corpus", "data")
+@click.pass_context
+def prepare(context: click.Context, script: Path, corpus: Path, data: Path) -> None:
+    """Run a recipe's preparation script, after clearing the sets that another one made."""
+    from asrkit.steps.recipe import forget_other_preparation
+
+    forget_other_preparation(script, data)
+    context.invoke(run, script=script, arguments=(str(corpus), str(data)))
+
+
+@click.command()
+@options.paths("directory")
+@click.option("--from", "source", metavar="RECIPE", help="Copy this recipe, with its own download and preparation.")
+@click.option("--corpus", type=options.PATH, help="The corpus that run.sh takes by default.")
+def new(directory: Path, source: str | None, corpus: Path | None) -> None:
+    """Make a recipe for your own corpus: whatever `asrkit data import` reads."""
+    from asrkit.steps.new import new_recipe
+
+    new_recipe(directory, source, corpus)
+    command = shlex.quote(f"{directory}/run.sh") + ("" if source or corpus else " --corpus PATH")
+    click.echo(f"Now run {command}; --corpus sample tries it on synthetic speech.", err=True)
+
+
+@click.command(hidden=True)
+@options.paths("corpus", "downloads")
+def unpack(corpus: Path, downloads: Path) -> None:
+    """Print where a corpus is, once it is unpacked if it is an archive."""
+    from asrkit.data.download import is_archive
+    from asrkit.steps.download import unpacked
+
+    click.echo(os.path.abspath(unpacked(corpus, downloads) if is_archive(corpus) else corpus))
+
+
 @click.command(hidden=True)
 def root() -> None:
     """Print the folder that holds egs/, utils/ and local/."""
-    package = Path(__file__).parents[1]
-    click.echo(package if (package / "utils").is_dir() else package.parent)
+    from asrkit.steps.new import recipes_root
+
+    click.echo(recipes_root())
 
 
 @click.command(hidden=True)
@@ -49,4 +87,4 @@ def names(config: Path, overrides: tuple[str, ...], sets: str, lang_sources: str
     click.echo(" ".join(directory_names(config, overrides, sets, lang_sources)))
 
 
-COMMANDS = (download, run, root, names)
+COMMANDS = (new, download, prepare, run, unpack, root, names)

@@ -67,6 +67,17 @@ def results(experiments: Path, save: bool) -> None:
         click.echo("\n".join(score.results(experiments)))
 
 
+@click.command()
+@options.paths("experiments")
+@click.argument("output", type=options.PATH, required=False)
+@click.option("--worst", type=click.IntRange(0, 200), default=10, help="Utterances to show of each set, with audio.")
+def report(experiments: Path, output: Path | None, worst: int) -> None:
+    """Write one HTML page of all scored decode directories; by default EXPERIMENTS/report.html."""
+    from asrkit.steps.report import write_report
+
+    write_report(experiments, output or experiments / "report.html", worst)
+
+
 @click.command("best-wer", hidden=True)
 def best_wer() -> None:
     """Print the best of the %WER lines on standard input."""
@@ -131,4 +142,4 @@ def submission(decode: Path, sample_csv: Path, output: Path, names: list[str]) -
     write_submission(decode, sample_csv, output, names)
 
 
-COMMANDS = (score, results, best_wer, compare, combine, keywords, submission)
+COMMANDS = (score, results, report, best_wer, compare, combine, keywords, submission)

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.resources.abc import Traversable
@@ -22,6 +23,7 @@ class Stamp(msgspec.Struct):
     kind: str
     key: str  # empty while files are being replaced
     files: list[str]
+    seconds: float = 0.0  # that it took; 0 if not known
 
 
 def digest(*values: Any) -> str:
@@ -119,8 +121,9 @@ class Step:
             owned = self.owned_files()
             shutil.rmtree(staging, ignore_errors=True)
             staging.mkdir()
+            started = time.perf_counter()
             yield staging
-            self._commit(staging, owned)
+            self._commit(staging, owned, time.perf_counter() - started)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
             with suppress(OSError):
@@ -139,7 +142,7 @@ class Step:
             )
         return set(stamp.files) if stamp else set()
 
-    def _commit(self, staging: Path, owned: set[str]) -> None:
+    def _commit(self, staging: Path, owned: set[str], seconds: float) -> None:
         names = files_under(staging)
         if foreign := [n for n in names if n not in owned and os.path.lexists(self.directory / n)]:
             raise AsrkitError(
@@ -152,11 +155,11 @@ class Step:
         for name in names:
             (self.directory / name).parent.mkdir(parents=True, exist_ok=True)
             (staging / name).replace(self.directory / name)
-        self._stamp(self.key, names)
+        self._stamp(self.key, names, round(seconds, 6))
 
-    def _stamp(self, key: str, files: list[str]) -> None:
+    def _stamp(self, key: str, files: list[str], seconds: float = 0.0) -> None:
         with replacing(self.directory / STAMP) as path:
-            path.write_bytes(msgspec.json.encode(Stamp(self.kind, key, files)))
+            path.write_bytes(msgspec.json.encode(Stamp(self.kind, key, files, seconds)))
 
 
 def discard(directory: Path) -> None:

@@ -1,15 +1,17 @@
 """The one audio reader. Samples are float32 in [-1, 1]."""
 
 import io
-import struct
-from contextlib import suppress
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from asrkit.core.errors import AsrkitError
 from asrkit.data import paths
+from asrkit.data.riff import HEAD_BYTES, Mended, Wave
 
+_BLOCK_SAMPLES = 1 << 20
 _CORRUPT = "Replace the file, or convert it to WAV or FLAC."
 
 
@@ -26,6 +28,12 @@ class Audio(NamedTuple):
         if self.samples.shape[1] == 1:
             return self.samples[:, 0]
         return self.samples.mean(axis=1) if channel is None else self.samples[:, channel]
+
+
+class Header(NamedTuple):
+    rate: int
+    seconds: float
+    channels: int
 
 
 def from_samples(samples: Any, rate: int, source: object = "the samples") -> Audio:
@@ -47,28 +55,54 @@ def from_samples(samples: Any, rate: int, source: object = "the samples") -> Aud
 
 def decode(content: bytes, source: object) -> Audio:
     """Any format that libsndfile reads."""
-    if wave := _Wave.parse(content[:4096], len(content)):
-        # Nearly every corpus is plain 16-bit WAV, and on short clips this is five times as fast.
-        if wave.is_pcm16:
-            samples = np.frombuffer(content, "<i2", wave.frames * wave.channels, wave.offset)
-            return Audio(_full_scale(samples.reshape(-1, wave.channels)), wave.rate)
-        content = content[: wave.offset - 4] + struct.pack("<I", wave.size) + content[wave.offset :]
-    if content.startswith(b"NIST_1A") and b"shorten" in content[:1024]:
+    return joined(list(stream(io.BytesIO(content), source)))
+
+
+def read_file(path: str) -> Audio:
+    return joined(list(stream_file(path)))
+
+
+def joined(blocks: Sequence[Audio]) -> Audio:
+    return blocks[0] if len(blocks) == 1 else Audio(np.concatenate([b.samples for b in blocks]), blocks[0].rate)
+
+
+def stream_file(path: str) -> Iterator[Audio]:
+    with _opened(path) as file:
+        yield from stream(file if file.seekable() else io.BytesIO(file.read()), path)
+
+
+def stream(file: BinaryIO, source: object) -> Iterator[Audio]:
+    """One block or more, so that a long recording need never be in memory."""
+    head = file.read(HEAD_BYTES)
+    wave = Wave.parse(head, file.seek(0, io.SEEK_END))
+    # Nearly every corpus is plain 16-bit WAV, and on short clips this is five times as fast.
+    if wave and wave.is_pcm16:
+        file.seek(wave.offset)
+        step = max(_BLOCK_SAMPLES // wave.channels, 1)
+        for first in range(0, max(wave.frames, 1), step):
+            content = file.read(2 * wave.channels * min(step, wave.frames - first))
+            yield Audio(_full_scale(np.frombuffer(content, "<i2").reshape(-1, wave.channels)), wave.rate)
+        return
+    if head.startswith(b"NIST_1A") and b"shorten" in head[:1024]:
         raise AsrkitError(
             f"{source}: this SPHERE file is compressed with shorten, which needs sph2pipe.",
             "Write the wav.scp entry as 'sph2pipe -f wav FILE |'.",
         )
     import soundfile
 
+    file.seek(0)
     try:
-        samples, rate = soundfile.read(io.BytesIO(content), dtype="float32", always_2d=True)
+        with soundfile.SoundFile(Mended(file, wave)) as sound:
+            # Otherwise soundfile seeks after each block, and an MP3 decoder then drops the frames that it leans on.
+            sound.seekable = lambda: False
+            step = max(min(_BLOCK_SAMPLES // sound.channels, sound.frames + 1), 1)
+            while True:
+                samples = sound.read(step, "float32", always_2d=True)
+                yield _finite(Audio(samples, sound.samplerate), source)
+                if len(samples) < step:
+                    return
     except soundfile.LibsndfileError as error:
         raise AsrkitError(f"{source}: cannot read this as audio: {error.error_string}", _CORRUPT) from None
-    return _finite(Audio(samples, rate), source)
-
-
-def read_file(path: str) -> Audio:
-    return decode(_read(path)[0], path)
 
 
 def read_entry(entry: str) -> Audio:
@@ -96,26 +130,26 @@ def read_span(entry: str, start: float, end: float | None) -> Audio:
     return Audio(samples[round(start * rate) : None if end is None else round(end * rate)], rate)
 
 
-def rate_and_duration(entry: str) -> tuple[int, float]:
+def read_header(entry: str) -> Header:
     """From the header alone where that can be trusted."""
     if not paths.is_command(entry) and paths.split_entry(entry)[1] is None:
-        wave = _Wave.parse(*_read(entry, 0, 4096))
+        wave = Wave.parse(*_read(entry, 0, HEAD_BYTES))
         if wave and wave.is_pcm16:
-            return wave.rate, wave.frames / wave.rate
+            return Header(wave.rate, wave.frames / wave.rate, wave.channels)
         if not wave:
             import soundfile
 
             try:
                 with soundfile.SoundFile(entry) as file:
-                    return file.samplerate, file.frames / file.samplerate
+                    return Header(file.samplerate, file.frames / file.samplerate, file.channels)
             except (soundfile.LibsndfileError, TypeError):
                 pass  # reading it gives the better message
     audio = read_entry(entry)
-    return audio.rate, audio.seconds
+    return Header(audio.rate, audio.seconds, audio.samples.shape[1])
 
 
 def duration(entry: str) -> float:
-    return rate_and_duration(entry)[1]
+    return read_header(entry).seconds
 
 
 def resample(samples: np.ndarray, rate: float, target: float) -> np.ndarray:
@@ -124,40 +158,6 @@ def resample(samples: np.ndarray, rate: float, target: float) -> np.ndarray:
     import soxr
 
     return soxr.resample(samples, rate, target)
-
-
-class _Wave(NamedTuple):
-    """Where a RIFF file's samples really are. Recorders that die, and pipes, leave the length wrong."""
-
-    is_pcm16: bool
-    channels: int
-    rate: int
-    offset: int
-    size: int
-
-    @property
-    def frames(self) -> int:
-        return self.size // (2 * self.channels)
-
-    @classmethod
-    def parse(cls, head: bytes, file_size: int) -> "_Wave | None":
-        if head[:4] != b"RIFF" or head[8:12] != b"WAVE":
-            return None
-        riff_end = 8 + int.from_bytes(head[4:8], "little")
-        at, encoding, channels, rate, bits = 12, 0, 0, 0, 0
-        while at + 8 <= len(head):
-            name, size = struct.unpack_from("<4sI", head, at)
-            at += 8
-            if name == b"fmt " and at + 16 <= len(head):
-                encoding, channels, rate, _, _, bits = struct.unpack_from("<HHIIHH", head, at)
-            elif name == b"data" and channels and rate:
-                followed_by_chunks = size > 0 and at + size + 8 <= riff_end == file_size
-                only_padding_left = 0 <= file_size - at - size <= 1
-                if not (followed_by_chunks or only_padding_left):
-                    size = file_size - at
-                return cls((encoding, bits) == (1, 16), channels, rate, at, size)
-            at += size + size % 2
-        return None
 
 
 def _full_scale(integers: np.ndarray) -> np.ndarray:
@@ -170,14 +170,18 @@ def _finite(audio: Audio, source: object) -> Audio:
     return audio
 
 
-def _read(path: str, offset: int = 0, size: int = -1) -> tuple[bytes, int]:
-    """The bytes, and the size of the whole file where only a part was asked for."""
+def _read(path: str, offset: int, size: int) -> tuple[bytes, int]:
+    """Part of a file, and the size of all of it."""
+    with _opened(path) as file:
+        file.seek(offset)
+        return file.read(size), file.seek(0, io.SEEK_END)
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[BinaryIO]:
     try:
-        with open(path, "rb", buffering=0) as file:
-            if size < 0:
-                return file.readall(), -1
-            file.seek(offset)
-            return file.read(size), file.seek(0, io.SEEK_END)
+        with open(path, "rb") as file:
+            yield file
     except OSError as error:
         raise AsrkitError(f"{path}: {error.strerror.lower() if error.strerror else error}.") from None
 

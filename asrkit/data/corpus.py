@@ -3,24 +3,17 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
-from itertools import combinations
 from pathlib import Path
-from typing import NamedTuple
 
-from asrkit.core.errors import AsrkitError, some
+from asrkit.core.errors import AsrkitError
 from asrkit.core.stamps import Step, digest, digest_files, digest_metadata, discard, files_under
 from asrkit.data import paths
-from asrkit.data.directory import SYNTHETIC, DataDir
+from asrkit.data.utterances import Utterance, data_dir_of, refuse_shared_audio, shared_speakers
 
 log = logging.getLogger(__name__)
+__all__ = ["SYNTHETIC_MARKER", "Corpus", "Utterance"]
+
 SYNTHETIC_MARKER = "SYNTHETIC"  # a file of this name marks a whole corpus as synthetic
-
-
-class Utterance(NamedTuple):
-    speaker: str
-    name: str  # unique for the speaker; the id is `speaker-name`
-    audio: Path
-    text: str | None
 
 
 class Corpus:
@@ -44,48 +37,25 @@ class Corpus:
                 write(staging)
         return Path(os.path.abspath(step.directory))
 
-    def write_sets(self, sets: Mapping[str, Iterable[Utterance]]) -> None:
-        """A data directory for each set that is not empty. No two sets may share a speaker."""
+    def write_sets(self, sets: Mapping[str, Iterable[Utterance]], speakers_apart: bool = True) -> None:
+        """A data directory for each set that is not empty. With `speakers_apart`, no two may share a speaker."""
         members = {name: list(utterances) for name, utterances in sets.items()}
-        speakers = {name: {utterance.speaker for utterance in members[name]} for name in members}
-        for first, second in combinations(members, 2):
-            if shared := sorted(speakers[first] & speakers[second]):
-                raise AsrkitError(
-                    f"{self.root}: {first} and {second} share speakers: {some(shared)}.", "Put each speaker in one set."
-                )
+        if speakers_apart and (overlap := next(shared_speakers(members), None)):
+            raise AsrkitError(f"{self.root}: {overlap}.", "Put each speaker in one set.")
+        refuse_shared_audio(members)
         steps = {name: Step(self.data / name, "data", self._key) for name in members}
         # All sets are read before any is written, so that a bad file leaves no mix of two corpora.
-        stale = {n: self._data_dir(n, members[n]) for n in members if members[n] and not steps[n].is_current()}
+        stale = {
+            name: data_dir_of(utterances, self.data / name, self.synthetic, may_skip=name == "train")
+            for name, utterances in members.items()
+            if utterances and not steps[name].is_current()
+        }
         for name, data in stale.items():
             with steps[name].writing() as staging:
                 data.write(staging, data.path)
         for name, utterances in members.items():
             if utterances:
-                log.info("%s: %d utterances, %d speakers", self.data / name, len(utterances), len(speakers[name]))
+                speakers = {utterance.speaker for utterance in utterances}
+                log.info("%s: %d utterances, %d speakers", self.data / name, len(utterances), len(speakers))
             else:
                 discard(self.data / name)
-
-    def _data_dir(self, name: str, utterances: list[Utterance]) -> DataDir:
-        from asrkit.data.audio import duration
-
-        by_id: dict[str, Utterance] = {}
-        for utterance in utterances:
-            key, audio = (f"{_identifier(utterance.speaker)}-{_identifier(utterance.name)}", str(utterance.audio))
-            if paths.split_entry(audio)[1] is not None or paths.is_command(audio.rstrip()) or not audio.isprintable():
-                raise AsrkitError(f"{audio!r}: wav.scp would misread this file name.", "Rename the file.")
-            if key in by_id:
-                raise AsrkitError(f"{by_id[key].audio} and {audio} would both have the id '{key}'.")
-            by_id[key] = utterance
-        tables = {
-            "wav.scp": {key: str(utterance.audio) for key, utterance in by_id.items()},
-            "utt2spk": {key: _identifier(utterance.speaker) for key, utterance in by_id.items()},
-            "utt2dur": {key: f"{duration(str(utterance.audio)):g}" for key, utterance in by_id.items()},
-        }
-        if all(utterance.text is not None for utterance in utterances):
-            tables["text"] = {key: " ".join((utterance.text or "").split()) for key, utterance in by_id.items()}
-        notes = {SYNTHETIC: b"This speech is synthetic.\n"} if self.synthetic else {}
-        return DataDir(self.data / name, tables, notes)
-
-
-def _identifier(name: str) -> str:
-    return "_".join(name.split())

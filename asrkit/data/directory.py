@@ -104,6 +104,11 @@ class DataDir:
         segments = self.tables.get("segments")
         return Span.parse(segments[utterance]) if segments else Span(utterance)
 
+    def file_and_channel(self, recording: str) -> tuple[str, str]:
+        """What a CTM file calls it."""
+        file, channel, *_ = f"{self.tables.get('reco2file_and_channel', {}).get(recording) or recording} 1".split()
+        return file, channel
+
     def subset(self, utterances: Iterable[str]) -> "DataDir":
         kept = set(utterances)
         segments = self.tables.get("segments")

@@ -7,6 +7,7 @@ import tarfile
 import time
 import zipfile
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 from asrkit.core.config import Section
@@ -17,16 +18,23 @@ ATTEMPTS = 3
 _TIMEOUT_SECONDS = 30
 
 
-class Source(Section):
-    """Where a corpus comes from."""
-
+class Download(Section):
     archive: str  # the name to save it under
     mirrors: tuple[str, ...]
     checksum: str  # `sha256:...` or `md5:...`
-    landmark: str  # a glob that matches inside the corpus's top folder, and nowhere above it
 
 
-def download(source: Source, directory: Path) -> Path:
+class Source(Download):
+    """Where a corpus comes from."""
+
+    landmark: str  # a glob that matches inside its top folder, and nowhere above it; `archive` if that is no archive
+    more: tuple[Download, ...] = ()  # unpacked into the same folder
+    remedy: str = (
+        "Give a copy that you have with --corpus PATH, or try the recipe on synthetic speech with --corpus sample."
+    )
+
+
+def download(source: Download, directory: Path, remedy: str) -> Path:
     """The verified archive, from `directory` or else from the first mirror that has it."""
     import pooch
     import requests
@@ -52,18 +60,28 @@ def download(source: Source, directory: Path) -> Path:
                 failures.append(f"  {url}: {reason}")
                 break
             time.sleep(attempt / 2)
-    raise AsrkitError(
-        "\n".join([f"Could not download {source.archive}. Tried:", *failures]),
-        "Give a copy that you have with --corpus PATH, or try the recipe on synthetic speech with --corpus sample.",
-    )
+    raise AsrkitError("\n".join([f"Could not download {source.archive}. Tried:", *failures]), remedy)
 
 
-def extract(archive: Path, target: Path) -> None:
-    """Unpack a tar or zip file as the new directory `target`. No member can land outside it."""
+def extract(archives: Sequence[Path], target: Path) -> None:
+    """Unpack tar or zip files as the new directory `target`. No member can land outside it."""
     partial = target.with_name(f".{hashlib.sha256(target.name.encode()).hexdigest()[:8]}.partial")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
-    room = shutil.disk_usage(partial).free
+    try:
+        for archive in archives:
+            _extract(archive, partial)
+        partial.rename(target)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def is_archive(path: Path) -> bool:
+    return path.is_file() and (tarfile.is_tarfile(path) or zipfile.is_zipfile(path))
+
+
+def _extract(archive: Path, target: Path) -> None:
+    room = shutil.disk_usage(target).free
 
     def spend(size: int) -> None:
         nonlocal room
@@ -79,20 +97,17 @@ def extract(archive: Path, target: Path) -> None:
     try:
         if tarfile.is_tarfile(archive):
             with tarfile.open(archive) as tar:
-                tar.extractall(partial, filter=plain_member)
+                tar.extractall(target, filter=plain_member)
         elif zipfile.is_zipfile(archive):
             with zipfile.ZipFile(archive) as bundle:
                 spend(sum(member.file_size for member in bundle.infolist()))
-                bundle.extractall(partial)
+                bundle.extractall(target)
         else:
             raise AsrkitError(f"{archive}: not a tar or zip archive.", "Unpack it yourself and give the folder.")
-        partial.rename(target)
     except tarfile.FilterError as error:
         raise AsrkitError(f"{archive}: refusing to unpack it: {error}.") from None
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise AsrkitError(f"{archive}: cut off or corrupt: {error}.", "Fetch it again.") from None
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
 
 
 class _ProgressBar:

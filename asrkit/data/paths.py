@@ -4,13 +4,24 @@ import os
 import re
 from pathlib import Path
 
+from asrkit.core.errors import AsrkitError
 from asrkit.data.tables import Table
+
+AUDIO_SUFFIXES = (".wav", ".flac", ".sph", ".ogg", ".opus", ".mp3", ".aif", ".aiff", ".au")
 
 _ARCHIVE_ENTRY = re.compile(r"(.*):(\d+)(?:\[([\d:, ]*)\])?")
 
 
 def is_command(entry: str) -> bool:
     return entry.endswith("|")
+
+
+def entry_for(file: Path) -> str:
+    """A file's name as an scp entry. One that would be taken for a command or cut short is refused."""
+    entry = str(file)
+    if is_command(entry) or split_entry(entry)[1] is not None or re.search("[\0\r\n\ud800-\udfff]|\\s$", entry):
+        raise AsrkitError(f"{entry!r}: wav.scp would misread this file name.", "Rename the file.")
+    return entry
 
 
 def split_entry(entry: str) -> tuple[str, int | None, str | None]:
@@ -53,4 +64,5 @@ def portable(rows: Table, directory: Path) -> Table:
     recipe = f"{os.getcwd()}/"
     if not f"{os.path.abspath(directory)}/".startswith(recipe):
         return rows
-    return {key: entry if is_command(entry) else entry.removeprefix(recipe) for key, entry in rows.items()}
+    relative = {key: entry.removeprefix(recipe) for key, entry in rows.items() if not is_command(entry)}
+    return rows | {key: entry for key, entry in relative.items() if not entry[:1].isspace()}

@@ -21,6 +21,7 @@ from asrkit.data.directory import (
 from asrkit.data.tables import TableFile, invert
 
 OVERSHOOT_SECONDS = 0.5  # how far a segment may run past its recording, as in Kaldi
+MOST_SKIPPED = 0.01  # the share of a training set that may be unreadable
 _MOST_FAULTS_SHOWN = 50
 
 

@@ -24,12 +24,12 @@ from asrkit.data.clips import channel_of
 from asrkit.data.directory import FEATURES, DataDir
 from asrkit.data.selection import evenly
 from asrkit.data.tables import Table, TableFile, group_by_value
-from asrkit.data.validation import fix_remedy, span_problem
+from asrkit.data.validation import MOST_SKIPPED, fix_remedy, span_problem
 from asrkit.features.config import FeatureConfig, FeatureRecord
 from asrkit.features.frontend import Frontend, make_frontend
 
 log = logging.getLogger(__name__)
-MOST_SKIPPED = 0.01  # the share of a training set that may be unreadable
+
 _CLIPS_AT_ONCE = 32
 Chunk = tuple[int, list[list[str]]]  # its number, and its utterances by recording
 _TABLES = ("feats.scp", "utt2spk", "utt2num_frames", "utt2dur")
@@ -51,7 +51,7 @@ def commonest_rate(data: DataDir) -> int:
     rates: Counter[int] = Counter()
     for recording in evenly(sorted(data.tables["wav.scp"]), 200):
         with suppress(AsrkitError):  # reported with its line when the features are computed
-            rates[audio.rate_and_duration(data.tables["wav.scp"][recording])[0]] += 1
+            rates[audio.read_header(data.tables["wav.scp"][recording]).rate] += 1
     return rates.most_common(1)[0][0] if rates else 16000
 
 
@@ -64,13 +64,17 @@ def dump_features(
     if isinstance(source, FeatureConfig):
         source = make_frontend(source.at_rate(source.sample_rate or commonest_rate(data)))
     config = source.config
-    recordings = list(group_by_value({u: data.span(u).recording for u in data.speakers}).values())
+    files = {
+        u: data.tables["wav.scp"][data.span(u).recording] if "segments" in data.tables else u for u in data.speakers
+    }
+    recordings = list(group_by_value(files).values())
     chunks = cut(recordings, map(len, recordings), max(64, len(data.speakers) / 64))
     here = os.path.abspath(destination)
     work = partial(_dump_chunk, source, data, staging, here)
     # An encoder uses every core by itself, takes minutes, and does not survive a fork.
     numbered = list(enumerate(chunks, 1))
-    archives = list(map(work, _logging_progress(numbered)) if config.encoder else jobs.map_in_processes(work, numbered))
+    in_turn = config.encoder and jobs.here() is jobs
+    archives = list(map(work, _logging_progress(numbered)) if in_turn else jobs.map_in_processes(work, numbered))
     _report_failures(data, archives, staging, may_skip)
 
     originals = {key: original for archive in archives for key, original in archive.originals.items()}
@@ -125,12 +129,13 @@ def _dump_chunk(extractor: Frontend, data: DataDir, staging: Path, destination: 
 def _read_recording(
     data: DataDir, utterances: list[str], most_seconds: float, archive: _Archive
 ) -> list[tuple[str, np.ndarray, int]]:
-    """The utterances of one recording, which is read once. Those that fail are noted in `archive`."""
-    spans = {utterance: data.span(utterance) for utterance in utterances}
+    """The utterances of one audio file, which is read once. Those that fail are noted in `archive`."""
+    spans, channels = {utterance: data.span(utterance) for utterance in utterances}, {}
     recording = spans[utterances[0]].recording
     try:
         sound = audio.read_entry(data.tables["wav.scp"][recording])
-        samples = channel_of(data, recording, sound)
+        for recording in {span.recording: None for span in spans.values()}:
+            channels[recording] = channel_of(data, recording, sound)
     except AsrkitError as error:
         archive.failures.append(("wav.scp", recording, error.problem, utterances))
         return []
@@ -145,7 +150,8 @@ def _read_recording(
             )
         else:
             end = None if span.end is None else round(span.end * sound.rate)
-            clips.append((utterance, samples[round(span.start * sound.rate) : end], sound.rate))
+            clip = channels[span.recording][round(span.start * sound.rate) : end]
+            clips.append((utterance, clip.copy() if span.end else clip, sound.rate))  # a view would hold the recording
     return clips
 
 

@@ -44,6 +44,10 @@ class PretrainedExtractor:
             self.dim += 2 * self._fbank.dim
         self.most_seconds = MOST_ATTENDED_FRAMES * self.frame_seconds
 
+    def __getstate__(self) -> dict[str, object]:
+        """A worker loads the encoder for itself, on its own device."""
+        return {name: value for name, value in vars(self).items() if name != "encoder"}
+
     @cached_property
     def encoder(self) -> "FrozenEncoder":
         from asrkit.features.wav2vec2 import FrozenEncoder, Wav2Vec2

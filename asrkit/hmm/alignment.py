@@ -7,7 +7,7 @@ import numpy as np
 
 from asrkit.hmm.units import PHONE, POSITION, STATE, units_of
 from asrkit.wfst import search
-from asrkit.wfst.graph import expand_hmms
+from asrkit.wfst.graph import Graph, expand_hmms
 from asrkit.wfst.phones import PhoneCompiler, Position
 
 _ACOUSTIC_SCALE = 0.1
@@ -29,32 +29,35 @@ class Stretch(NamedTuple):
     end: int
 
 
-class Aligner:
+class Aligner(NamedTuple):
     """The graphs of many transcripts. They hold units, not pdfs, so they serve every tree and model."""
 
-    def __init__(self, compiler: PhoneCompiler, transcripts: Sequence[Sequence[str]], states: int) -> None:
+    units: np.ndarray
+    graph: Graph
+
+    @classmethod
+    def of(cls, compiler: PhoneCompiler, transcripts: Sequence[Sequence[str]], states: int) -> "Aligner":
         fst, contexts = compiler.for_transcripts(transcripts)
         entries = fst.arcs[fst.arcs["source"] == fst.start]
-        self.units = units_of(contexts, states)
-        starts = entries["target"][np.argsort(entries["output"])]
-        self._graph = expand_hmms(fst, np.arange(len(self.units)).reshape(-1, states), starts).tracing_labels()
+        units, starts = units_of(contexts, states), entries["target"][np.argsort(entries["output"])]
+        return cls(units, expand_hmms(fst, np.arange(len(units)).reshape(-1, states), starts).tracing_labels())
 
     def align(
         self, mixtures: search.Mixtures, unit_pdfs: np.ndarray, frames: np.ndarray, bounds: np.ndarray
     ) -> Alignment:
         beam = search.Beam(_ACOUSTIC_SCALE, _BEAM)
-        return Alignment(*search.align(self._graph.relabelled(unit_pdfs), frames, bounds, beam, mixtures))
+        return Alignment(*search.align(self.graph.relabelled(unit_pdfs), frames, bounds, beam, mixtures))
 
-    def stretches(self, alignment: Alignment, first: int, end: int) -> tuple[list[Stretch], list[Stretch]] | None:
-        """The phones and the words of the utterance from frame `first` to `end`, if it was aligned."""
-        if first == end or alignment.units[first] < 0:
+    def stretches(self, alignment: Alignment) -> tuple[list[Stretch], list[Stretch]] | None:
+        """The phones and the words of one utterance, if it was aligned."""
+        if not len(alignment.units) or alignment.units[0] < 0:
             return None
-        units = self.units[alignment.units[first:end]]
-        starts = np.flatnonzero(alignment.entered[first:end] & (units[:, STATE] == 0)).tolist()
+        units = self.units[alignment.units]
+        starts = np.flatnonzero(alignment.entered & (units[:, STATE] == 0)).tolist()
         phones: list[Stretch] = []
         words: list[Stretch] = []
         word_start, previous = 0, None
-        for start, stop, unit in zip(starts, [*starts[1:], end - first], units[starts].tolist()):
+        for start, stop, unit in zip(starts, [*starts[1:], len(units)], units[starts].tolist()):
             if unit[POSITION] == previous == Position.BETWEEN_WORDS:
                 start = phones.pop().start  # one pause, however many silences modelled it
             phones.append(Stretch(unit[PHONE], start, stop))

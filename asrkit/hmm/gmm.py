@@ -14,6 +14,7 @@ _LEAST_COUNT = 3.0  # a Gaussian with fewer frames is dropped
 _VARIANCE_FLOOR = 0.01  # of the mean variance
 _OCCUPANCY_POWER = 0.25  # a pdf's share of the Gaussians grows this slowly with its frames
 _SPLIT_DEVIATIONS = 0.2
+_BLOCK_FRAMES = 128  # whose scores under every Gaussian stay in the processor's cache
 
 
 def with_squares(frames: np.ndarray) -> np.ndarray:
@@ -74,11 +75,14 @@ class Gmm:
     def log_likelihoods(self, frames: np.ndarray) -> np.ndarray:
         """(frames, pdfs)."""
         offsets, weights, biases = self.mixtures
-        scores = weights @ with_squares(frames).T + biases[:, None]
-        best = scores.max(axis=0, initial=-np.inf)
-        scores -= best
-        likelihoods = np.add.reduceat(np.exp(np.maximum(scores, _LEAST_LOG, out=scores), out=scores), offsets[:-1])
-        return (np.log(likelihoods) + best).T
+        squared, result = with_squares(frames), np.empty((len(frames), len(offsets) - 1), np.float32)
+        for start in range(0, len(frames), _BLOCK_FRAMES):
+            scores = weights @ squared[start : start + _BLOCK_FRAMES].T + biases[:, None]
+            best = scores.max(axis=0)
+            scores -= best
+            sums = np.add.reduceat(np.exp(np.maximum(scores, _LEAST_LOG, out=scores), out=scores), offsets[:-1])
+            result[start : start + _BLOCK_FRAMES] = (np.log(sums) + best).T
+        return result
 
     def statistics(self, squared: np.ndarray, pdfs: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         """Each Gaussian's count and sums, and the log-likelihood, of frames aligned to `pdfs` (-1 to skip)."""
@@ -125,6 +129,17 @@ class Gmm:
         means[twins - 1] -= nudges
         weights = np.repeat(self.weights / copies, copies)
         return Gmm(np.append(0, ends)[self.offsets], weights, means, variances, self.occupancies)
+
+
+def shortfall(mixtures: Mixtures, squared: np.ndarray, pdfs: np.ndarray) -> np.ndarray:
+    """(frames,) how far the best Gaussian of each frame's pdf scores below the best of all."""
+    own, result = _best_gaussians(squared, pdfs, mixtures), np.empty(len(pdfs), np.float32)
+    for start in range(0, len(pdfs), _BLOCK_FRAMES):
+        block = slice(start, start + _BLOCK_FRAMES)
+        scores = squared[block] @ mixtures.weights.T
+        scores += mixtures.biases
+        result[block] = scores.max(axis=1) - scores[np.arange(len(scores)), own[block]]
+    return result
 
 
 @kernel

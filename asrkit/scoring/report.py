@@ -1,9 +1,11 @@
 """The files of a scoring directory."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -25,6 +27,7 @@ class Summary(msgspec.Struct):
     interval: tuple[float, float]  # 95%, of `metric`
     synthetic: bool
     source: str
+    data: str = ""  # the way from the decode directory to the folder of its reference
 
     @classmethod
     def load(cls, directory: Path) -> "Summary":
@@ -42,6 +45,12 @@ class Summary(msgspec.Struct):
         }
 
 
+class Scored(NamedTuple):
+    said: list[str]
+    heard: list[str]
+    counts: Counts
+
+
 def write_report(
     directory: Path, summary: Summary, alignments: Mapping[str, Sequence[Pair]], speakers: Mapping[str, str]
 ) -> None:
@@ -55,16 +64,29 @@ def write_report(
     write_lines(directory / "confusions", rows)
 
 
-def read_per_utterance(directory: Path) -> tuple[dict[str, str], dict[str, Counts]]:
-    """Each utterance's reference, with no spaces, and its errors."""
-    references, counts = {}, {}
+def read_per_utterance(directory: Path) -> dict[str, Scored]:
+    rows: dict[str, dict[str, list[str]]] = {}
     for key, row, *cells in (line.split() for line in read_lines(directory / "per_utt") if line):
-        if row == "ref":
-            references[key] = "".join(cell for cell in cells if cell != _ABSENT)
-        elif row == "#csid":
-            correct, substitutions, insertions, deletions = map(int, cells)
-            counts[key] = Counts(correct + substitutions + deletions, insertions, deletions, substitutions)
-    return references, counts
+        rows.setdefault(key, {})[row] = [cell for cell in cells if cell != _ABSENT]
+
+    def counts(correct: int, substitutions: int, insertions: int, deletions: int) -> Counts:
+        return Counts(correct + substitutions + deletions, insertions, deletions, substitutions)
+
+    return {key: Scored(own["ref"], own["hyp"], counts(*map(int, own["#csid"]))) for key, own in rows.items()}
+
+
+def read_speakers(directory: Path) -> dict[str, Counts]:
+    rows = re.findall(
+        r"(\S+) .* / (\d+), (\d+) ins, (\d+) del, (\d+) sub", "\n".join(read_lines(directory / "per_spk"))
+    )
+    return {speaker: Counts(*map(int, numbers)) for speaker, *numbers in rows}
+
+
+def read_confusions(directory: Path) -> Iterator[tuple[int, str | None, str | None]]:
+    """Commonest first."""
+    for count, *pair in re.findall(r"(\d+) (\S+| ) -> (.+)", "\n".join(read_lines(directory / "confusions"))):
+        said, heard = (None if own == _ABSENT else own for own in pair)
+        yield int(count), said, heard
 
 
 def _per_utterance(alignments: Mapping[str, Sequence[Pair]]) -> Iterator[str]:

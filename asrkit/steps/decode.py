@@ -2,12 +2,13 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from asrkit.core.errors import AsrkitError, some
-from asrkit.core.jobs import Jobs
+from asrkit.core.jobs import Jobs, Lazy
 from asrkit.core.stamps import Step, digest_files
 from asrkit.core.text import write_lines
 from asrkit.data import paths
@@ -17,7 +18,8 @@ from asrkit.lang.lexicon import DICT_FILES
 from asrkit.steps.data import subset
 from asrkit.steps.features import reading_features
 from asrkit.steps.score import discard_scores
-from asrkit.systems.base import Hypothesis, Model, Timed
+from asrkit.steps.times import ctm_lines
+from asrkit.systems.base import Hypothesis, Model
 from asrkit.systems.store import StoredModel
 
 if TYPE_CHECKING:
@@ -43,17 +45,19 @@ def decode(
         log.info("%s is up to date", output)
         return
     with step.writing() as staging, reading_features(stored, data, staging, jobs) as reader:
-        model = stored.load(lang)
+        model = Lazy(partial(stored.load, lang))
         if per_utt:
             reader.data.tables["utt2spk"] = {utterance: utterance for utterance in reader.data.speakers}
         if posteriors:
             _write_posteriors(model, reader, staging, output, jobs)
-        results = dict(reader.map(lambda batch, _: model.recognise(batch, nbest), jobs))
+        results = dict(reader.map(lambda batch, _: model().recognise(batch, nbest), jobs))
         best = {utterance: ranked[0] for utterance, ranked in results.items()}
         texts = table_lines({utterance: hypothesis.text for utterance, hypothesis in best.items()})
         write_lines(staging / "text", texts)
         write_lines(staging / "log/decode.1.log", [f"# asrkit decode: {stored.manifest.description}", *texts])
-        write_lines(staging / "ctm", _ctm(reader.data, {u: hypothesis.word_times for u, hypothesis in best.items()}))
+        write_lines(
+            staging / "ctm", ctm_lines(reader.data, {u: hypothesis.word_times for u, hypothesis in best.items()})
+        )
         for rank in range(max(map(len, results.values()))):
             ranked = {u: hypotheses[rank] for u, hypotheses in results.items() if rank < len(hypotheses)}
             _write_recog(staging / f"{rank + 1}best_recog", ranked)
@@ -73,45 +77,6 @@ def listed_part(data: Path, key_file: Path, output: Path) -> Path:
     return output / "data"
 
 
-def align(stored: StoredModel, data: Path, output: Path, jobs: Jobs) -> None:
-    step = Step(output, "alignment", stored.digest(), digest_data(data))
-    if step.is_current():
-        log.info("%s is up to date", output)
-        return
-    with step.writing() as staging, reading_features(stored, data, staging, jobs) as reader:
-        model, transcripts = stored.load(), reader.data.transcripts()
-
-        results = dict(reader.map(lambda batch, ids: model.align(batch, [transcripts[u] for u in ids]), jobs))
-        aligned = {utterance: result for utterance, result in results.items() if result}
-        failed = sorted(results.keys() - aligned.keys())
-        if not aligned:
-            raise AsrkitError(f"{data}: no transcript fits its audio.", "Check that they belong together.")
-        write_lines(staging / "ctm", _ctm(reader.data, {u: result.word_times for u, result in aligned.items()}))
-        write_lines(staging / "phones.ctm", _ctm(reader.data, {u: result.token_times for u, result in aligned.items()}))
-        times = {u: " ".join(f"{word.start} {word.end}" for word in result.word_times) for u, result in aligned.items()}
-        write_table(staging / "word_times", times)
-        write_lines(staging / "failed", failed)
-    log.info("%s: aligned %d utterances", output, len(aligned))
-    if failed:
-        log.warning("%d utterances are too short for their text or do not fit it: %s", len(failed), some(failed))
-
-
-def ctm_line(recording: str, channel: str, offset: float, item: Timed) -> str:
-    return f"{recording} {channel} {offset + item.start:.2f} {item.end - item.start:.2f} {item.text}"
-
-
-def _ctm(data: DataDir, times: Mapping[str, Iterable[Timed]]) -> Iterator[str]:
-    """Times are on the recording, in the order that sclite wants."""
-    names = data.tables.get("reco2file_and_channel", {})
-    rows = []
-    for utterance, items in times.items():
-        span = data.span(utterance)
-        recording, channel = (names.get(span.recording, span.recording) + " 1").split()[:2]
-        rows += [(recording, channel, span.start, item) for item in items]
-    for row in sorted(rows, key=lambda row: (*row[:2], row[2] + row[3].start)):
-        yield ctm_line(*row)
-
-
 def _write_recog(directory: Path, hypotheses: Mapping[str, Hypothesis]) -> None:
     write_table(directory / "text", {u: h.text for u, h in hypotheses.items()})
     write_table(directory / "token", {u: " ".join(h.tokens) for u, h in hypotheses.items()})
@@ -119,11 +84,11 @@ def _write_recog(directory: Path, hypotheses: Mapping[str, Hypothesis]) -> None:
     write_table(directory / "score", {u: f"{h.score:.4f}" for u, h in hypotheses.items()})
 
 
-def _write_posteriors(model: Model, reader: "FeatureReader", staging: Path, output: Path, jobs: Jobs) -> None:
+def _write_posteriors(model: Lazy[Model], reader: "FeatureReader", staging: Path, output: Path, jobs: Jobs) -> None:
     from asrkit.data.ark import write_matrix
 
     def matrices(batch: "Speakers", _: list[str]) -> list[Any]:
-        if posteriors := model.posteriors(batch):
+        if posteriors := model().posteriors(batch):
             return posteriors.matrices
         raise AsrkitError("--save-posteriors: this kind of model has none.")
 

@@ -3,8 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from asrkit.core.stamps import digest
+from asrkit.core.stamps import Step, digest, digest_files, discard
 from asrkit.systems.registry import load_config
+
+
+def forget_other_preparation(script: Path, data: Path) -> None:
+    """Delete the sets and lexicon that another script made, so that a copied recipe keeps nothing of its old corpus."""
+    step = Step(data / "local/preparation", "preparation", digest_files([script]))
+    if not step.is_current():
+        for name in ("train", "dev", "test", "local/corpus"):
+            discard(data / name)
+        with step.writing():
+            pass
 
 
 def directory_names(config: Path, overrides: Sequence[str], sets: str, lang_sources: str) -> tuple[str, str]:

@@ -25,13 +25,14 @@ def compare(first: Path, second: Path) -> Iterator[str]:
         if not (decode / "scoring" / SUMMARY).is_file():
             raise AsrkitError(f"{decode}: is not a scored decode directory.", f"Run asrkit score DATA {decode} first.")
     summaries = [Summary.load(decode / "scoring") for decode in (first, second)]
-    (said, counts), (other_said, other_counts) = (read_per_utterance(own / "scoring") for own in (first, second))
+    rows = [read_per_utterance(decode / "scoring") for decode in (first, second)]
+    said, other_said = ({key: "".join(row.said) for key, row in own.items()} for own in rows)
     if summaries[0].metric != summaries[1].metric or said != other_said:
         raise AsrkitError(
             f"{first} and {second} were not scored against the same text with the same metric.",
             "Score both against one data directory.",
         )
-    metric, ours, theirs = summaries[0].metric, list(counts.values()), [other_counts[key] for key in counts]
+    metric, (ours, theirs) = summaries[0].metric, ([own[key].counts for key in said] for own in rows)
     difference, changes = paired_difference(ours, theirs), [b.errors - a.errors for a, b in zip(ours, theirs)]
     yield f"{Counts.total(ours).line(metric)} {first}"
     yield f"{Counts.total(theirs).line(metric)} {second}"

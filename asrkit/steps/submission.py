@@ -9,6 +9,7 @@ from pathlib import Path, PurePath
 from asrkit.core.errors import AsrkitError, some
 from asrkit.core.stamps import replacing
 from asrkit.core.text import read_lines
+from asrkit.data.spreadsheet import read_rows
 from asrkit.scoring.hypotheses import only_source
 from asrkit.scoring.keywords import Classes
 
@@ -49,17 +50,8 @@ def _by_clip(hypotheses: dict[str, list[str]], stems: dict[str, str]) -> dict[st
 
 
 def _clip_names(sample: Path) -> list[str]:
-    lines = read_lines(sample)
-    for number, line in enumerate(lines):
-        delimiter = max(",;\t", key=line.count)
-        header = [cell.strip().lower() for cell in next(csv.reader([line], delimiter=delimiter), [])]
-        if "fname" in header:
-            rows = csv.reader(lines[number + 1 :], delimiter=delimiter, skipinitialspace=True)
-            cells = (row[header.index("fname")].strip() for row in rows if len(row) > header.index("fname"))
-            clips = [cell for cell in cells if cell and cell.lower() != "fname"]
-            break
-    else:
-        clips = []
+    rows = read_rows(read_lines(sample), sample, ["fname"]) or []
+    clips = [clip for _, row in rows if (clip := row["fname"])]
     if not clips:
         raise AsrkitError(f"{sample}: expected the header 'fname,label' and then one clip a line.")
     if formulas := [clip for clip in clips if clip[0] in "=+-@"]:

@@ -1,6 +1,7 @@
 """Stage 4: training."""
 
 import logging
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,13 +10,22 @@ import msgspec
 from asrkit.core.errors import AsrkitError, some
 from asrkit.core.stamps import Step, require_finished
 from asrkit.data.tables import TableFile
-from asrkit.steps.decode import align
+from asrkit.steps.align import align
 from asrkit.steps.features import at_rate_of, has_features, make_features
 from asrkit.systems.base import SystemConfig, Training
 from asrkit.systems.registry import load_config, system_named
 from asrkit.systems.store import StoredModel
 
 log = logging.getLogger(__name__)
+
+
+def train_on_all_ranks(config: SystemConfig, training: Training) -> None:
+    """Under torchrun the first rank does every step, and the others join it to train each network."""
+    if "RANK" not in os.environ or os.environ.get("WORLD_SIZE", "1") == "1":
+        return train(config, training)
+    from asrkit.training.ranks import run_together
+
+    return run_together(lambda: train(config, training))
 
 
 def train(config: SystemConfig, training: Training, sources: tuple[Path, ...] = ()) -> None:
@@ -45,7 +55,8 @@ def train(config: SystemConfig, training: Training, sources: tuple[Path, ...] = 
         aligner = _train_aligner(config, training, sources)
         training = replace(training, aligner=aligner)
         if config.uses_word_times:
-            align(StoredModel.open(aligner / "model"), aligner / "train", aligner / "alignment", training.jobs)
+            stored = StoredModel.open(aligner / "model")
+            align(stored, aligner / "train", aligner / "alignment", training.jobs, for_people=False)
             training = replace(training, word_times=aligner / "alignment/word_times")
     system_named(config.system).train(config, training)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from asrkit.core.jobs import Jobs
 from asrkit.recognizer import Recognizer
-from asrkit.steps.decode import ctm_line
+from asrkit.steps.times import ctm_line
 from asrkit.systems.base import Hypothesis, Timed
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ def transcribe(recognizer: Recognizer, files: Sequence[Path], style: str, nbest:
             output = [_record(hypothesis) for hypothesis in result.nbest]
             yield json.dumps({"audio": str(file), "output": output, "_meta": recognizer.meta}, ensure_ascii=False)
         elif style == "ctm":
-            yield from (ctm_line("_".join(file.stem.split()), "1", 0.0, word) for word in result.word_times)
+            yield from (ctm_line("_".join(file.stem.split()), "1", word) for word in result.word_times)
         else:
             yield from _subtitles(result.word_times)
 

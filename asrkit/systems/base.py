@@ -47,6 +47,9 @@ class Timed(NamedTuple):
     end: float
     confidence: float | None = None  # from 0 to 1, where the model gives one
 
+    def shifted(self, seconds: float) -> "Timed":
+        return Timed(self.text, round(self.start + seconds, 4), round(self.end + seconds, 4), self.confidence)
+
 
 @dataclass
 class Hypothesis:
@@ -64,6 +67,11 @@ class Hypothesis:
     @property
     def tokens(self) -> list[str]:
         return [token.text for token in self.token_times]
+
+
+class Aligned(NamedTuple):
+    hypothesis: Hypothesis  # the transcript, with its times
+    shortfall: "np.ndarray"  # (frames,) how far its path scores below each frame's best label
 
 
 class Posteriors(NamedTuple):
@@ -84,6 +92,7 @@ class Model(Protocol):
     """
 
     config: Any  # its `decode` section is read at every call, except for the device and precision
+    frame_seconds: float  # of the frames that offsets and shortfalls count
 
     @property
     def normalise(self) -> Callable[["np.ndarray"], "np.ndarray"]:
@@ -94,8 +103,8 @@ class Model(Protocol):
 
     def align(
         self, batch: Sequence[Sequence["np.ndarray"]], transcripts: Sequence[Sequence[str]]
-    ) -> list[Hypothesis | None]:
-        """The transcripts with their times; None where one does not fit its audio."""
+    ) -> list[Aligned | None]:
+        """None where a transcript does not fit its audio."""
 
     def posteriors(self, batch: Sequence[Sequence["np.ndarray"]]) -> Posteriors | None:
         """None if the family has none."""

@@ -63,6 +63,10 @@ class StoredModel:
         require_finished(path)
         return cls._at(path, None)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """An open zip cannot go to a worker, which opens it again."""
+        return _reopened, (self.path, isinstance(self.root, zipfile.Path), self.manifest, self.config, self._read)
+
     def part(self, name: str) -> "StoredModel":
         """The model that this one holds in its folder `name`."""
         return self._at(self.path / name, self.root / name)
@@ -170,6 +174,10 @@ def open_folder(path: Path, manifest: str) -> Traversable:
     if sum(sizes.values()) > MOST_ZIP_BYTES or sizes[manifest] > _MOST_MANIFEST_BYTES:
         raise AsrkitError(f"{path}: unpacks to more than {MOST_ZIP_BYTES >> 30} GiB, or {manifest} to over 1 MiB.")
     return zipfile.Path(bundle)
+
+
+def _reopened(path: Path, is_zip: bool, *rest: Any) -> StoredModel:
+    return StoredModel(path, open_folder(path, MANIFEST) if is_zip else path, *rest)
 
 
 def _manifest(config: SystemConfig, files: Iterable[tuple[str, bytes]], description: str, synthetic: bool) -> Manifest:

@@ -9,9 +9,9 @@ from msgspec import UNSET, UnsetType
 from asrkit.core.config import Count, NonNegative, Positive, Probability, Section, Whole
 from asrkit.core.errors import AsrkitError
 from asrkit.core.stamps import files_under
+from asrkit.data.paths import AUDIO_SUFFIXES
 from asrkit.features.config import Speed
 
-_NOISE_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3", ".sph")
 DeviceName = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "float32", "bfloat16", "float16"]
 
@@ -47,7 +47,7 @@ class AugmentConfig(Section):
     def noise_files(self) -> list[str]:
         if not self.noise_dir:
             return []
-        names = [name for name in files_under(Path(self.noise_dir)) if name.lower().endswith(_NOISE_SUFFIXES)]
+        names = [name for name in files_under(Path(self.noise_dir)) if name.lower().endswith(AUDIO_SUFFIXES)]
         if not names:
             raise AsrkitError(f"augment.noise_dir: there is no audio file under {self.noise_dir}.")
         return [f"{self.noise_dir}/{name}" for name in names]

@@ -19,6 +19,7 @@ from asrkit.training.checkpoints import Checkpoints, EpochRecord, EpochTotals, P
 from asrkit.training.config import LoopConfig
 from asrkit.training.examples import Batch, bucketed
 from asrkit.training.optimisation import learning_rate, make_optimizer
+from asrkit.training.ranks import ALONE, Ranks
 
 log = logging.getLogger(__name__)
 MOST_SKIPPED_IN_A_ROW = 25
@@ -66,7 +67,8 @@ class Trainer:
         directory: Path,
         jobs: Jobs,
     ) -> None:
-        self.config, self.task, self.train, self.dev, self.scorer, self.jobs = config, task, train, dev, scorer, jobs
+        self.config, self.task, self.train, self.dev, self.scorer = config, task, train, dev, scorer
+        self.jobs, self.ranks = jobs.here(), Ranks.present()
         keep_freed_memory()
         self.device = Device(config.device, config.precision)
         self.network = task.network.to(self.device.torch)
@@ -79,10 +81,17 @@ class Trainer:
 
     def run(self) -> Weights:
         """Train, and return the weights that dev prefers."""
-        self._resume()
-        directory, history = self.checkpoints.directory, self.progress.history
-        board = reporting.TensorBoard(directory, len(history) + 1) if self.config.tensorboard else None
-        with reporting.progress_bar() as bar:
+        with self.ranks.training():
+            self._resume()
+            self._train()
+        reporting.write_metrics(self.checkpoints.directory, self.progress.history)
+        reporting.draw_curve(self.checkpoints.directory, self.progress.history)
+        return self._choose_weights()
+
+    def _train(self) -> None:
+        history, has_board = self.progress.history, self.config.tensorboard and self.ranks.leads
+        board = reporting.TensorBoard(self.checkpoints.directory, len(history) + 1) if has_board else None
+        with reporting.progress_bar(self.ranks.leads) as bar:
             done = len(history) * self.steps_per_epoch + self.progress.epoch.steps
             line = bar.add_task("training", total=self.config.epochs * self.steps_per_epoch, completed=done)
             while len(history) < self.config.epochs and not self._out_of_patience():
@@ -91,9 +100,6 @@ class Trainer:
                 self._close_epoch()
                 if board:
                     board.add(history[-1])
-        reporting.write_metrics(directory, history)
-        reporting.draw_curve(directory, history)
-        return self._choose_weights()
 
     def batches(self, epoch: int) -> list[list[str]]:
         return bucketed(self.train.frames, self.config.batch_size, np.random.default_rng([self.config.seed, epoch]))
@@ -105,38 +111,45 @@ class Trainer:
         steps = [batches[at : at + config.accumulate] for at in range(0, len(batches), config.accumulate)]
         saved = last = time.monotonic()
         self.network.train()
-        for loaded in self._loaded(steps[totals.steps :], epoch):
+        remaining = steps[totals.steps :]
+        for whole, loaded in zip(remaining, self._loaded(remaining, epoch)):
             step = epoch * self.steps_per_epoch + totals.steps
-            torch.manual_seed(int(np.random.SeedSequence([config.seed, step]).generate_state(1)[0]))
+            torch.manual_seed(int(np.random.SeedSequence([config.seed, step, self.ranks.rank]).generate_state(1)[0]))
             for group in self.optimizer.param_groups:
                 group["lr"] = learning_rate(config, step, self.steps_per_epoch)
-            self._step(loaded, totals)
+            self._step(loaded, sum(map(len, whole)), totals)
             now = time.monotonic()
             totals.steps, totals.seconds, last = totals.steps + 1, totals.seconds + now - last, now
-            if now - saved >= config.checkpoint_seconds:
+            if now - saved >= config.checkpoint_seconds and self.ranks.leads:
                 self._save()
                 saved = now
             yield
 
-    def evaluate(self) -> Evaluation:
+    def evaluate(self, ranks: Ranks = ALONE) -> Evaluation:
         self.network.eval()
         hypotheses: dict[str, list[str]] = {}
         loss = 0.0
-        for utterances in bucketed(self.dev.frames, 2 * self.config.batch_size):
+        for utterances in ranks.share(bucketed(self.dev.frames, 2 * self.config.batch_size)):
             with torch.inference_mode(), self.device.autocast():
                 batch_loss, words = self.task.evaluate(self.dev.load(utterances, 0).to(self.device.torch))
             loss += batch_loss
             hypotheses |= dict(zip(utterances, words or ()))
-        if not hypotheses:
-            return Evaluation(loss / len(self.dev.frames))
-        filtered = self.scorer.hypotheses(hypotheses)
-        alignments = (self.scorer.align(self._references, filtered, metric).values() for metric in ("wer", "cer"))
-        wer, cer = (Counts.total([Counts.of(pairs) for pairs in found]).percent for found in alignments)
-        return Evaluation(loss / len(hypotheses), wer, cer)
+        loss, decoded, *counts = ranks.sum([loss, len(hypotheses), *self._errors(hypotheses)])
+        rates = [100 * errors / max(length, 1) for errors, length in (counts[:2], counts[2:])] if decoded else []
+        return Evaluation(loss / len(self.dev.frames), *rates)
+
+    def _errors(self, hypotheses: dict[str, list[str]]) -> Iterator[int]:
+        """The errors and the reference's length, in words and then in characters."""
+        references = {key: words for key, words in self._references.items() if key in hypotheses}
+        filtered = self.scorer.hypotheses(hypotheses) if references else {}
+        for metric in ("wer", "cer"):
+            found = self.scorer.align(references, filtered, metric).values() if references else ()
+            total = Counts.total([Counts.of(pairs) for pairs in found])
+            yield from (total.errors, total.length)
 
     def _loaded(self, steps: Sequence[Sequence[Sequence[str]]], epoch: int) -> Iterator[list[Batch]]:
         def load(batches: Sequence[Sequence[str]]) -> list[Batch]:
-            return [self.train.load(utterances, epoch) for utterances in batches]
+            return [self.train.load(own, epoch) for own in map(self.ranks.share, batches) if own]
 
         if self.device.name != "cpu":
             yield from self.jobs.map(load, steps)
@@ -148,8 +161,9 @@ class Trainer:
         for at in range(0, len(steps), _STEPS_LOADED_AT_ONCE):
             yield from list(self.jobs.map(load, steps[at : at + _STEPS_LOADED_AT_ONCE]))
 
-    def _step(self, batches: list[Batch], totals: EpochTotals) -> None:
-        utterances, loss = sum(len(batch.lengths) for batch in batches), 0.0
+    def _step(self, batches: list[Batch], utterances: int, totals: EpochTotals) -> None:
+        """`batches` are this rank's share of the step's `utterances`."""
+        loss = 0.0
         statistics = [buffer.clone() for buffer in self.network.buffers()]
         self.optimizer.zero_grad()
         for batch in batches:
@@ -157,6 +171,7 @@ class Trainer:
                 batch_loss = self.task.loss(batch.to(self.device.torch))
             self.loss_scaler.scale(batch_loss / utterances).backward()
             loss += batch_loss.item()
+        loss = self.ranks.merge_step(self.network, loss)
         self.loss_scaler.unscale_(self.optimizer)
         norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), self.config.clip_norm).item()
         if math.isfinite(loss) and math.isfinite(norm):
@@ -177,7 +192,7 @@ class Trainer:
         self.loss_scaler.update()
 
     def _close_epoch(self) -> None:
-        totals, history, dev = self.progress.epoch, self.progress.history, self.evaluate()
+        totals, history, dev = self.progress.epoch, self.progress.history, self.evaluate(self.ranks)
         train_loss = totals.loss / totals.utterances if totals.utterances else math.nan
         rate = learning_rate(self.config, (len(history) + 1) * self.steps_per_epoch - 1, self.steps_per_epoch)
         losses = [round(loss, 4) if math.isfinite(loss) else None for loss in (train_loss, dev.loss)]
@@ -185,6 +200,8 @@ class Trainer:
         wer, cer = (percent and round(percent, 2) for percent in (dev.wer, dev.cer))
         history.append(EpochRecord(len(history) + 1, losses[0], losses[1], wer, cer, rate, *counts))
         self.progress.epoch = EpochTotals()
+        if not self.ranks.leads:
+            return
         self.checkpoints.save_epoch(len(history), self.network)
         self._save()
         self.checkpoints.keep_epochs({epoch for epochs in self._candidates() for epoch in epochs} | {len(history)})

@@ -15,11 +15,11 @@ from asrkit.training.checkpoints import EpochRecord
 METRICS, CURVE = "metrics.jsonl", "learning_curve.png"
 
 
-def progress_bar() -> progress.Progress:
+def progress_bar(shown: bool) -> progress.Progress:
     console = Console(stderr=True)
     columns = (progress.TextColumn("{task.description}"), progress.BarColumn(), progress.TimeRemainingColumn())
     return progress.Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal, refresh_per_second=2
+        *columns, console=console, transient=True, disable=not (shown and console.is_terminal), refresh_per_second=2
     )
 
 

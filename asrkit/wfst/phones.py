@@ -116,6 +116,6 @@ class PhoneCompiler:
 
 def unique_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct rows of small non-negative integers, and each row's number among them."""
-    keys = np.ravel_multi_index(tuple(rows.T), tuple(rows.max(axis=0) + 1))
+    keys = np.ravel_multi_index(tuple(rows.T), tuple(rows.max(axis=0, initial=0) + 1))
     _, first, numbers = np.unique(keys, return_index=True, return_inverse=True)
     return rows[first], numbers

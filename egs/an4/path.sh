@@ -5,10 +5,11 @@ recipe=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd -P)
 if command -v asrkit > /dev/null; then
   asrkit_root=$(asrkit root)
 else
-  # The checkout: one that is named, one that this recipe lies in, or the one that it last ran with.
-  asrkit_root=${ASRKIT_ROOT:-$recipe}
-  while [[ $asrkit_root == /?* && ! -f $asrkit_root/local/recipe.sh ]]; do asrkit_root=${asrkit_root%/*}; done
-  [ -n "$asrkit_root" ] || asrkit_root=$(cat "$recipe/.asrkit-root" 2> /dev/null || true)
+  # The one that is named, that this recipe lies in, that it last ran with, or that the user is in or has just left.
+  for asrkit_root in "${ASRKIT_ROOT:-$recipe}" "$(cat "$recipe/.asrkit-root" 2> /dev/null)" "$PWD" "${OLDPWD:-}"; do
+    while [[ $asrkit_root == /?* && ! -f $asrkit_root/local/recipe.sh ]]; do asrkit_root=${asrkit_root%/*}; done
+    if [ -f "$asrkit_root/local/recipe.sh" ]; then break; fi
+  done
 fi
 if [ ! -f "$asrkit_root/local/recipe.sh" ]; then
   echo "Cannot find asrkit. Activate the environment that it is installed in, or set ASRKIT_ROOT to its checkout." >&2

@@ -19,7 +19,7 @@ fi
 
 if $uses_corpus && stage 1 "Data directories" "$data/train"; then
   ((stage == 0)) || locate_corpus "local/corpus_$version.yaml"
-  asrkit run local/prepare_data.py "$corpus" "$data"
+  asrkit prepare local/prepare_data.py "$corpus" "$data"
   asrkit run local/prepare_keywords.py "$corpus" "$data"
 fi
 if [ -n "$official_test" ] && ((stop_stage >= 1)); then
@@ -45,7 +45,7 @@ if stage 3 "Lexicon and language model" "$lang"; then
 fi
 
 if stage 4 "Training" "$exp/model.yaml"; then
-  asrkit train "${config[@]}" "$dump/train" "$dump/dev" "$lang" "$exp" "${train_options[@]}"
+  ${launcher[@]+"${launcher[@]}"} asrkit train "${config[@]}" "$dump/train" "$dump/dev" "$lang" "$exp" "${train_options[@]}"
 fi
 
 if stage 5 "Decoding"; then

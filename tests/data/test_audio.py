@@ -32,7 +32,7 @@ def test_formats(tmp_path, format, subtype, tolerance):
     path = tmp_path / "a \"b' é.WAV"
     path.write_bytes(encoded(format=format, subtype=subtype))
     np.testing.assert_allclose(audio.read_entry(str(path)).mono(), SAMPLES / 32768, atol=tolerance)
-    assert audio.rate_and_duration(str(path)) == (16000, 1.0)
+    assert audio.read_header(str(path))[:2] == (16000, 1.0)
 
 
 @pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24"])

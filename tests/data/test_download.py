@@ -92,5 +92,5 @@ def test_own_archives(tmp_path, serve):
 def test_bad_archives_leave_nothing(tmp_path, content):
     (tmp_path / "a.tar.gz").write_bytes(content)
     with pytest.raises(AsrkitError):
-        download.extract(tmp_path / "a.tar.gz", tmp_path / "in/corpus")
+        download.extract([tmp_path / "a.tar.gz"], tmp_path / "in/corpus")
     assert not list((tmp_path / "in").iterdir())

@@ -55,3 +55,9 @@ def test_speech_commands(tmp_path):
         samples, rate = soundfile.read(path)
         heard += [recognizer(second, rate).text for second in samples[-5 * rate :].reshape(5, rate)]  # never trained on
     assert heard.count("") >= 27
+
+
+def test_yesno(tmp_path):
+    recipe = copy_recipe("yesno", tmp_path / "r")
+    done = run(recipe / "run.sh", "--corpus", outside("ASRKIT_CORPORA", "waves_yesno"))
+    assert "/ 240," in done.stdout and error_rate(done) < 1.3

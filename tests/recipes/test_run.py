@@ -30,7 +30,7 @@ def test_the_sample_reaches_a_wer_marked_as_synthetic(an4):
     assert not run("utils/validate_data_dir.sh", "data/train", cwd=an4).stderr
 
 
-@pytest.mark.parametrize("recipe", ["an4", "speech_commands"])
+@pytest.mark.parametrize("recipe", ["an4", "speech_commands", "yesno", "mini_librispeech"])
 def test_samples_are_small(recipe):
     assert sum(path.stat().st_size for path in (ROOT / "egs" / recipe / "sample").rglob("*.*")) < 3e6
 

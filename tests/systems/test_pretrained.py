@@ -1,6 +1,5 @@
 """Pretrained encoders, against transformers' own outputs. They are tiny and random, and the speech synthetic."""
 
-import json
 import shutil
 
 import numpy as np
@@ -8,7 +7,7 @@ import pytest
 import safetensors.numpy
 import soundfile
 import torch
-from helpers import AN4_SAMPLE, asrkit, copy_recipe, run, table, write_files
+from helpers import AN4_SAMPLE, VOCABULARY, asrkit, copy_recipe, run, table, tiny_encoder, write_files
 
 from asrkit import AsrkitError, Recognizer
 from asrkit.data import ark
@@ -18,21 +17,6 @@ from asrkit.features.frontend import make_frontend
 transformers = pytest.importorskip("transformers", reason="the pretrained extra is not installed")
 PATHS = sorted((AN4_SAMPLE / "wav/an4test_clstk/syn22").glob("*.wav"))[:3]
 CLIPS = [soundfile.read(path, dtype="float32")[0] for path in PATHS]
-VOCABULARY = ["|", *"abcdefghijklmnopqrstuvwxyz", "[UNK]", "[PAD]"]  # as fine-tuning tutorials lay it out
-
-
-def save_model(folder, kind="wav2vec2", **changes):
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2}
-    sizes |= {"conv_dim": [16] * 7, "num_conv_pos_embeddings": 8, "num_conv_pos_embedding_groups": 2}
-    config = transformers.AutoConfig.for_model(kind, vocab_size=len(VOCABULARY), pad_token_id=28, **sizes, **changes)
-    model = transformers.AutoModelForCTC.from_config(config).eval()
-    write_files(folder, **{"vocab.json": json.dumps({token: index for index, token in enumerate(VOCABULARY)})})
-    special = {"unk_token": "[UNK]", "pad_token": "[PAD]", "bos_token": None, "eos_token": None}
-    tokenizer = transformers.Wav2Vec2CTCTokenizer(str(folder / "vocab.json"), **special)
-    for part in (model, tokenizer, transformers.Wav2Vec2FeatureExtractor()):
-        part.save_pretrained(folder)
-    return model
 
 
 @torch.inference_mode()
@@ -51,7 +35,7 @@ def their_output(model, clip):
     ],
 )
 def test_batched_features_are_those_of_lone_clips_in_transformers(tmp_path, kind, changes, layer):
-    model = save_model(tmp_path, kind, **changes)
+    model = tiny_encoder(tmp_path, kind, **changes)
     frontend = make_frontend(FeatureConfig("pretrained", encoder=EncoderFeatures(str(tmp_path), layer)))
     *found, brief, silent = frontend.many([(clip, 16000) for clip in (*CLIPS, CLIPS[0][:399], np.zeros(9000, "f4"))])
     for features, clip in zip(found, CLIPS):
@@ -61,7 +45,7 @@ def test_batched_features_are_those_of_lone_clips_in_transformers(tmp_path, kind
 
 
 def test_a_ctc_model_decodes_as_it_is(tmp_path):
-    model, recognizer = save_model(tmp_path), Recognizer.load(tmp_path, search="greedy")
+    model, recognizer = tiny_encoder(tmp_path), Recognizer.load(tmp_path, search="greedy")
     for result, clip in zip(recognizer(CLIPS, 16000, details=True), CLIPS):
         clip = clip[: len(clip) // 80 * 80]
         theirs = their_output(model, clip).logits[0].softmax(dim=1)[:, [28, 27, *range(27)]]
@@ -70,7 +54,7 @@ def test_a_ctc_model_decodes_as_it_is(tmp_path):
 
 
 def test_what_cannot_load_is_named(tmp_path):
-    save_model(tmp_path / "encoder").base_model.save_pretrained(tmp_path / "encoder")
+    tiny_encoder(tmp_path / "encoder").base_model.save_pretrained(tmp_path / "encoder")
     write_files(tmp_path / "other", **{"config.json": '{"model_type": "whisper"}'})
     for folder, said in (("encoder", "not trained with CTC"), ("other", "of the type whisper")):
         with pytest.raises(AsrkitError, match=said):
@@ -81,7 +65,7 @@ def test_what_cannot_load_is_named(tmp_path):
 
 @pytest.mark.parametrize("head", [[], ["--config=conf/ctc_head"]])
 def test_a_frozen_encoder_is_dumped_and_travels_in_the_model(tmp_path, head):
-    recipe, model = copy_recipe("an4", tmp_path / "r"), save_model(tmp_path / "tiny")
+    recipe, model = copy_recipe("an4", tmp_path / "r"), tiny_encoder(tmp_path / "tiny")
     ctc_head = "system: deepspeech\ntokens: {type: char}\nmodel: {convolutions: [], layers: 1, hidden_size: 8}\n"
     write_files(recipe / "conf", ctc_head=ctc_head + "tune: {lm_weights: [1], penalties: [0]}")
     encoder = f"{{name: {tmp_path}/tiny, layer: 2, with_fbank: {not head}}}"
@@ -97,7 +81,7 @@ def test_a_frozen_encoder_is_dumped_and_travels_in_the_model(tmp_path, head):
 
 
 def test_fine_tuning_moves_only_what_is_not_frozen_and_as_it_is_takes_the_lexicons_case(tmp_path):
-    recipe, model = copy_recipe("an4", tmp_path / "r"), save_model(tmp_path / "tiny")
+    recipe, model = copy_recipe("an4", tmp_path / "r"), tiny_encoder(tmp_path / "tiny")
     options = ["--corpus=sample", "--model=pretrained_ctc", f"--set=model.encoder={tmp_path}/tiny"]
     options += ["--set=train.epochs=1", "--set=tune={lm_weights: [1], penalties: [0], beam: 4}"]
     run(recipe / "run.sh", *options, "--set=model.frozen_layers=1", "--stop-stage=4")

@@ -3,14 +3,16 @@
 import json
 import signal
 import subprocess
+import sys
 import time
 from itertools import islice
 
 import numpy as np
 import pytest
+import safetensors.torch
 import soundfile
 import torch
-from helpers import ENVIRONMENT, asrkit, write_files
+from helpers import ENVIRONMENT, asrkit, run, write_files
 
 from asrkit import AsrkitError
 from asrkit.core.jobs import Jobs
@@ -32,6 +34,7 @@ tokens: {type: char}
 model: {convolutions: [{channels: 4, kernel: [3, 3], stride: [2, 2]}], layers: 2, hidden_size: 24, lookahead: 4}
 train: {epochs: 3, batch_size: 4, learning_rate: 0.01, device: cpu}
 """
+LOOPBACK = ENVIRONMENT | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
 RANDOM_EVERYWHERE = [
     "model.dropout=0.2",
     "augment={tempo: [0.9, 1.1], speed: [0.9, 1.1], gain_db: [-6, 8], time_masks: 2}",
@@ -208,3 +211,51 @@ def test_learns_on_a_gpu(trainer, precision):
     learner = trainer("train.epochs=30", "train.device=cuda", f"train.precision={precision}")
     learner.network.load_state_dict(learner.run())
     assert learner.evaluate().cer < 5
+
+
+def on_two_ranks(tones, model, *overrides):
+    arguments = ("train", tones / "config", tones / "dump", tones / "dump", tones / "lang", model)
+    launcher = ("torchrun", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2", "--no-python", "asrkit")
+    return [str(part) for part in (*launcher, *arguments, *(f"--set={setting}" for setting in overrides))]
+
+
+def test_two_ranks_learn_what_one_does(tones, tmp_path):
+    """With no batch norm or dropout, they differ by rounding alone. A batch of one leaves a rank idle."""
+    sizes = "type: transformer, layers: 1, hidden_size: 16, dropout: 0"
+    model = f"model={{encoder: {{{sizes}, size: 16, input_channels: 4}}, decoder: {{{sizes}}}}}"
+    training = "train={epochs: 2, batch_size: 2, max_seconds: 0.6, optimizer: sgd, learning_rate: 0.01}"
+    lm = "neural_lm={model: {layers: 1, size: 16}, train: {epochs: 1}}"
+    command = on_two_ranks(
+        tones,
+        tmp_path / "two",
+        "system=attention",
+        model,
+        training,
+        lm,
+        "tune={beam: 1, ctc_weights: [0.5], lm_weights: [0.1]}",
+    )
+    assert run(*command, env=LOOPBACK).stderr.count("epoch 2/2") == 1
+    run(*(part.replace(str(tmp_path / "two"), str(tmp_path / "one")) for part in command[5:]))
+    one, two = (safetensors.torch.load_file(tmp_path / name / "weights.safetensors") for name in ("one", "two"))
+    torch.testing.assert_close(two, one, atol=1e-4, rtol=0)
+    one, two = (json.loads((tmp_path / name / "metrics.jsonl").read_text().splitlines()[-1]) for name in ("one", "two"))
+    assert all(
+        two[key] == pytest.approx(one[key], abs=0.01) for key in ("train_loss", "dev_loss", "dev_wer", "dev_cer")
+    )
+    assert (tmp_path / "two/lm.safetensors").is_file()
+
+
+def test_two_ranks_resume_to_the_same_weights(tones, tmp_path):
+    settings = (
+        *RANDOM_EVERYWHERE,
+        "train.epochs=8",
+        "train.checkpoint_seconds=0",
+        "tune={lm_weights: [1], penalties: [0]}",
+    )
+    run(*on_two_ranks(tones, tmp_path / "whole", *settings), env=LOOPBACK)
+    command = on_two_ranks(tones, tmp_path / "broken", *settings)
+    with subprocess.Popen(command, env=LOOPBACK, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if line.startswith("epoch 2/"))
+        process.terminate()
+    assert "Resuming after" in run(*command, env=LOOPBACK).stderr
+    assert len({(tmp_path / name / "weights.safetensors").read_bytes() for name in ("whole", "broken")}) == 1

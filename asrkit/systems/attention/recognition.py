@@ -21,7 +21,7 @@ from asrkit.nn.padding import unpadded
 from asrkit.search.joint import Ranked
 from asrkit.systems.attention.config import LM_WEIGHTS, AttentionConfig
 from asrkit.systems.attention.searches import Networks, Search
-from asrkit.systems.base import Hypothesis, Internals, Posteriors
+from asrkit.systems.base import Aligned, Hypothesis, Internals, Posteriors
 from asrkit.systems.neural.config import WEIGHTS
 from asrkit.systems.neural.ctc_decoder import CtcDecoder, respelled
 from asrkit.systems.neural.language import Language
@@ -46,8 +46,8 @@ class AttentionModel:
         self._has_neural_lm, self._output_lengths = lm is not None, joint.output_lengths
         self.normalise = Normaliser.load(config.model.normalisation, stored.read(normalisation.FILE))
         self._runner = Runner(Networks(joint, lm), self.normalise, config.decode)
-        language = Language.of(stored, lang)
-        self.ctc = CtcDecoder(tokenizer, language, joint.stride * self.extractor.frame_seconds)
+        self.frame_seconds = joint.stride * self.extractor.frame_seconds
+        self.ctc = CtcDecoder(tokenizer, Language.of(stored, lang), self.frame_seconds)
         if config.decode.ctc_weight not in (None, config.ctc_weight):
             log.warning("This model lacks CTC or a decoder, so its CTC weight is %g", config.ctc_weight)
 
@@ -75,7 +75,7 @@ class AttentionModel:
 
     def align(
         self, batch: Sequence[Sequence[np.ndarray]], transcripts: Sequence[Sequence[str]]
-    ) -> list[Hypothesis | None]:
+    ) -> list[Aligned | None]:
         if posteriors := self.posteriors(batch):
             return [self.ctc.align(*pair) for pair in zip(posteriors.matrices, transcripts)]
 
@@ -84,7 +84,8 @@ class AttentionModel:
             return [self._attended(networks.joint, encoded.select([row]), own, 0.0) for row, own in enumerate(labels)]
 
         results = self.map_encoded(run, [raw for speaker in batch for raw in speaker])
-        return [respelled(results.get(index), words) for index, words in enumerate(transcripts)]
+        timed = (respelled(results.get(index), words) for index, words in enumerate(transcripts))
+        return [Aligned(hypothesis, _surprise(hypothesis)) if hypothesis else None for hypothesis in timed]
 
     def posteriors(self, batch: Sequence[Sequence[np.ndarray]]) -> Posteriors | None:
         if self.config.model.ctc_weight == 0:
@@ -152,3 +153,9 @@ class AttentionModel:
         return self.ctc.hypothesis(
             tokens, score, [(peak, peak + 1) for peak in peaks[: len(tokens)].tolist()], confidences
         )
+
+
+def _surprise(hypothesis: Hypothesis) -> np.ndarray:
+    """Without CTC, the decoder's doubt of each token stands for a shortfall at its frame."""
+    doubts = [-np.log(max(token.confidence or 0, 1e-4)) for token in hypothesis.token_times]
+    return np.bincount(np.array(hypothesis.offsets, int), doubts)

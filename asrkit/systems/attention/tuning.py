@@ -1,11 +1,13 @@
 """Choosing the search's weights, or Mask-CTC's threshold, on dev."""
 
 import logging
+from functools import partial
 from pathlib import Path
 from typing import cast
 
 from msgspec.structs import replace
 
+from asrkit.core.jobs import Lazy
 from asrkit.data.directory import DataDir
 from asrkit.data.selection import evenly
 from asrkit.features.reader import FeatureReader
@@ -26,11 +28,13 @@ def tune(stored: StoredModel, training: Training, output: Path) -> None:
     kept = {key: getattr(config.decode, key) for key in ("search", "lexicon", "maskctc_n_iterations")}
     decode = DecodeConfig(beam=config.tune.beam, device=config.train.device, **kept)
     Language.from_lang(training.lang).save(output / "model")
-    model = AttentionModel(stored.with_config(decode=decode), None if config.neural_lm else training.lang)
+    model = Lazy(
+        partial(AttentionModel, stored.with_config(decode=decode), None if config.neural_lm else training.lang)
+    )
     grid = _grid(config)
     configs = [replace(config, decode=replace(decode, **point)) for point in grid.points]
     reader = FeatureReader(dev, config.features)
-    hypotheses = dict(reader.map(lambda batch, _: model.sweep(batch, configs), training.jobs))
+    hypotheses = dict(reader.map(lambda batch, _: model().sweep(batch, configs), training.jobs))
     log.info("On dev: %s", grid.choose(dev.transcripts(), hypotheses, training.scorer, output / "tuning"))
 
 

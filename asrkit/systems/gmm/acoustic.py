@@ -23,7 +23,6 @@ class Batch(NamedTuple):
 
     frames: np.ndarray  # (frames, dim)
     bounds: np.ndarray  # (utterances + 1,) in frames
-    speakers: list[slice]  # in frames
 
     @classmethod
     def normalised(
@@ -38,7 +37,7 @@ class Batch(NamedTuple):
         for start, end in pairwise(groups):
             if end > start:
                 frames[start:end] -= frames[start:end].sum(axis=0) / np.float32(end - start + config.mean_prior_frames)
-        return cls(frames, bounds, [slice(start, end) for start, end in pairwise(edges)])
+        return cls(frames, bounds)
 
     def projected(self, projection: np.ndarray) -> np.ndarray:
         """`projection` takes as many spliced frames as its width calls for."""

@@ -1,6 +1,6 @@
 """Scoring frames with one rung, adapted to their speaker."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -58,11 +58,11 @@ class GmmModel(HmmModel):
 
     def scored(
         self, batch: Sequence[Sequence[np.ndarray]], transcripts: Sequence[Sequence[str]] | None = None
-    ) -> list[Scored]:
+    ) -> Iterator[Scored]:
         if transcripts is None:
             least = self.config.decode.least_dynamic_range_db
             batch = [self._extractor.without_steady(speaker, least) for speaker in batch]
-        return [utterance.scored() for utterance in self.adapted(batch, transcripts)]
+        return (utterance.scored() for utterance in self.adapted(batch, transcripts))
 
     def posteriors(self, batch: Sequence[Sequence[np.ndarray]]) -> None:
         """A GMM scores only the states that the search reaches."""
@@ -93,7 +93,7 @@ class GmmModel(HmmModel):
             return speaker
         best = _Utterance(frames, self.acoustic.gmm)
         for _ in range(self.config.model.adaptation_passes if transcripts is None else 1):
-            aligner = Aligner(self.compiler, transcripts or self._guess(speaker), self.acoustic.tree.states)
+            aligner = Aligner.of(self.compiler, transcripts or self._guess(speaker), self.acoustic.tree.states)
             unit_pdfs = self.acoustic.tree.pdfs(aligner.units)
             for _ in range(_FMLLR_ITERATIONS):
                 pdfs = aligner.align(best.gmm.mixtures, unit_pdfs, with_squares(best.frames), bounds).lookup(unit_pdfs)

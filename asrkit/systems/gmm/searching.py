@@ -1,17 +1,20 @@
 """Decoding and aligning through a GMM system's tree and graph, whatever scores the frames."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from asrkit.hmm import gmm
 from asrkit.hmm.alignment import Aligner, Alignment, Stretch
 from asrkit.hmm.tree import Tree
-from asrkit.systems.base import Hypothesis, Timed
+from asrkit.systems.base import Aligned, Hypothesis, Timed
 from asrkit.wfst import lattice, search
 from asrkit.wfst.graph import Graph
 from asrkit.wfst.phones import PhoneCompiler
+
+_RUN_VALUES = 4_000_000  # of frames or scores that are aligned at once
 
 
 class Scored(NamedTuple):
@@ -19,6 +22,21 @@ class Scored(NamedTuple):
 
     frames: np.ndarray
     mixtures: search.Mixtures = search.GIVEN
+
+    def shortfall(self, pdfs: np.ndarray) -> np.ndarray:
+        if self.mixtures is search.GIVEN:
+            return self.frames.max(axis=1) - self.frames[np.arange(len(pdfs)), pdfs]
+        return gmm.shortfall(self.mixtures, self.frames, pdfs)
+
+
+class _Path(NamedTuple):
+    """An utterance, forced through its transcript."""
+
+    utterance: Scored
+    transcript: Sequence[str]
+    aligner: Aligner
+    alignment: Alignment
+    pdfs: np.ndarray
 
 
 class HmmModel:
@@ -30,36 +48,26 @@ class HmmModel:
 
     def scored(
         self, batch: Sequence[Sequence[np.ndarray]], transcripts: Sequence[Sequence[str]] | None = None
-    ) -> list[Scored]:
+    ) -> Iterator[Scored]:
+        """One at a time, since a matrix of scores is large."""
         raise NotImplementedError
 
     def recognise(self, batch: Sequence[Sequence[np.ndarray]], nbest: int) -> list[list[Hypothesis]]:
-        utterances = self.scored(batch)
-        lattice_beam = self.config.decode.lattice_beam if nbest > 1 else 0.0
-        found = [lattice.nbest(self.decode(u, self.config.decode.beam, lattice_beam), nbest) for u in utterances]
-        paths = [(utterance, path) for utterance, ranked in zip(utterances, found) for path in ranked]
-        transcripts = [self.words(numbers) for _, (numbers, _) in paths]
-        timed = self._with_times([utterance for utterance, _ in paths], transcripts)
-        hypotheses = [hypothesis or Hypothesis(words) for hypothesis, words in zip(timed, transcripts)]
-        for hypothesis, (_, (_, cost)) in zip(hypotheses, paths):
-            hypothesis.score = 0.0 - cost
-        return [hypotheses[start:end] for start, end in pairwise(np.cumsum([0, *map(len, found)]))]
+        return [ranked for run in _runs(self.scored(batch)) for ranked in self._recognise(run, nbest)]
 
     def align(
         self, batch: Sequence[Sequence[np.ndarray]], transcripts: Sequence[Sequence[str]]
-    ) -> list[Hypothesis | None]:
-        return self._with_times(self.scored(batch, transcripts), transcripts)
+    ) -> list[Aligned | None]:
+        return [
+            Aligned(hypothesis, path.utterance.shortfall(path.pdfs)) if (hypothesis := self._timed(path)) else None
+            for path in self._forced(self.scored(batch, transcripts), transcripts)
+        ]
 
     def states(self, batch: Sequence[Sequence[np.ndarray]], transcripts: Sequence[Sequence[str]]) -> list[np.ndarray]:
         """Each frame's pdf; no frames where a transcript does not fit."""
-        results = [np.zeros(0, np.int32)] * len(transcripts)
-        for aligner, alignment, places in self._alignments(self.scored(batch, transcripts), transcripts):
-            pdfs = alignment.lookup(self.tree.pdfs(aligner.units))
-            for index, first, end in places:
-                results[index] = pdfs[first:end][pdfs[first:end] >= 0]
-        return results
+        return [path.pdfs[path.pdfs >= 0] for path in self._forced(self.scored(batch, transcripts), transcripts)]
 
-    def sweep(self, utterances: Sequence[Scored], points: Sequence[Mapping[str, float]]) -> list[list[list[str]]]:
+    def sweep(self, utterances: Iterable[Scored], points: Sequence[Mapping[str, float]]) -> list[list[list[str]]]:
         """Each utterance's words at each LM weight and penalty, from one decoding."""
         lm_weights, penalties = (np.array([point[key] for point in points], float) for key in ("lm_weight", "penalty"))
         decode, factors = self.config.decode, self.usual_lm_weight / lm_weights
@@ -81,29 +89,34 @@ class HmmModel:
         beam = search.Beam(1 / lm_weight, width * stretch, decode.max_active, lattice_width * stretch, penalty)
         return search.decode(self.graph, utterance.frames, beam, utterance.mixtures)
 
-    def _alignments(
-        self, utterances: Sequence[Scored], transcripts: Sequence[Sequence[str]]
-    ) -> Iterator[tuple[Aligner, Alignment, Iterator[tuple[int, int, int]]]]:
-        """One for all the utterances that share mixtures, with the index, first frame and end of each."""
-        for mixtures in {id(utterance.mixtures): utterance.mixtures for utterance in utterances}.values():
-            indices = [index for index, utterance in enumerate(utterances) if utterance.mixtures is mixtures]
-            aligner = Aligner(self.compiler, [transcripts[index] for index in indices], self.tree.states)
-            frames, bounds = joined([utterances[index].frames for index in indices])
-            alignment = aligner.align(mixtures, self.tree.pdfs(aligner.units), frames, bounds)
-            yield aligner, alignment, zip(indices, bounds, bounds[1:])
-
-    def _with_times(
-        self, utterances: Sequence[Scored], transcripts: Sequence[Sequence[str]]
-    ) -> list[Hypothesis | None]:
+    def _recognise(self, utterances: Sequence[Scored], nbest: int) -> list[list[Hypothesis]]:
         """Times come from aligning the words, so the decoding graph need not keep phones apart."""
-        results: list[Hypothesis | None] = [None] * len(utterances)
-        for aligner, alignment, places in self._alignments(utterances, transcripts):
-            for index, first, end in places:
-                if stretches := aligner.stretches(alignment, first, end):
-                    results[index] = self._hypothesis(transcripts[index], *stretches)
-        return results
+        lattice_beam = self.config.decode.lattice_beam if nbest > 1 else 0.0
+        found = [lattice.nbest(self.decode(u, self.config.decode.beam, lattice_beam), nbest) for u in utterances]
+        repeated = (utterance for utterance, ranked in zip(utterances, found) for _ in ranked)
+        paths = self._forced(repeated, [self.words(numbers) for ranked in found for numbers, _ in ranked])
+        hypotheses = (self._timed(path) or Hypothesis(list(path.transcript)) for path in paths)
+        return [[replace(next(hypotheses), score=0.0 - cost) for _, cost in ranked] for ranked in found]
 
-    def _hypothesis(self, transcript: Sequence[str], phones: list[Stretch], words: list[Stretch]) -> Hypothesis:
+    def _forced(self, utterances: Iterable[Scored], transcripts: Sequence[Sequence[str]]) -> Iterator[_Path]:
+        done = 0
+        for run in _runs(utterances):
+            own, done = transcripts[done : done + len(run)], done + len(run)
+            aligner, (frames, bounds) = (
+                Aligner.of(self.compiler, own, self.tree.states),
+                joined([u.frames for u in run]),
+            )
+            unit_pdfs = self.tree.pdfs(aligner.units)
+            whole = aligner.align(run[0].mixtures, unit_pdfs, frames, bounds)
+            pdfs = whole.lookup(unit_pdfs)
+            for utterance, words, part in zip(run, own, map(slice, bounds, bounds[1:])):
+                yield _Path(utterance, words, aligner, Alignment(whole.units[part], whole.entered[part]), pdfs[part])
+
+    def _timed(self, path: _Path) -> Hypothesis | None:
+        if not (stretches := path.aligner.stretches(path.alignment)):
+            return None
+        transcript, (phones, words) = path.transcript, stretches
+
         def timed(stretches: list[Stretch], names: Sequence[str]) -> list[Timed]:
             seconds = self.frame_seconds
             return [Timed(names[n], round(start * seconds, 4), round(end * seconds, 4)) for n, start, end in stretches]
@@ -116,3 +129,16 @@ class HmmModel:
 def joined(utterances: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """End to end, and their bounds."""
     return np.concatenate(utterances), np.cumsum([0, *map(len, utterances)])
+
+
+def _runs(utterances: Iterable[Scored]) -> Iterator[list[Scored]]:
+    """Neighbours that share mixtures, and so can share the cost of compiling a graph."""
+    run, values = list[Scored](), 0
+    for utterance in utterances:
+        if run and (utterance.mixtures is not run[0].mixtures or values > _RUN_VALUES):
+            yield run
+            run, values = [], 0
+        run.append(utterance)
+        values += utterance.frames.size
+    if run:
+        yield run

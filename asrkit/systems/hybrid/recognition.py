@@ -8,6 +8,7 @@ from typing import cast
 import numpy as np
 
 from asrkit.core.errors import AsrkitError
+from asrkit.core.jobs import cut
 from asrkit.features import normalisation
 from asrkit.features.extractor import liftered_dct
 from asrkit.features.frontend import make_frontend
@@ -25,6 +26,8 @@ from asrkit.training.examples import Batch
 
 Speakers = Sequence[Sequence[np.ndarray]]
 Transcripts = Sequence[Sequence[str]] | None
+
+_FRAMES_AT_ONCE = 8000  # whose posteriors are held
 
 
 def frames_an_output(seconds: float, gmm: StoredModel) -> int:
@@ -49,26 +52,31 @@ class HybridModel(HmmModel):
         self.normalise = Normaliser.load(config.model.normalisation, stored.read(normalisation.FILE))
         self._runner = Runner(network, self.normalise, config.decode)
 
-    def scored(self, batch: Speakers, transcripts: Transcripts = None) -> list[Scored]:
-        return next(self.mixed(batch, transcripts, [self.config.decode.gmm_weight or 0.0]))
+    def scored(self, batch: Speakers, transcripts: Transcripts = None) -> Iterator[Scored]:
+        return (own for [own] in self.mixed(batch, transcripts, [self.config.decode.gmm_weight or 0.0]))
 
     def mixed(self, batch: Speakers, transcripts: Transcripts, gmm_weights: Sequence[float]) -> Iterator[list[Scored]]:
-        """For each weight, the utterances' scores: the network's posteriors over their priors, and the GMM's."""
+        """For each utterance, its scores at each weight: the network's posteriors over their priors, and the GMM's."""
         if transcripts is None:
             least = self.config.decode.least_dynamic_range_db
             batch = [self._extractor.without_steady(speaker, least) for speaker in batch]
-        frames = (len(raw) * self._repeat // self._stride for speaker in batch for raw in speaker)
-        pairs = zip(self.posteriors(batch).matrices, frames)
-        own = [(matrix - self._log_priors).repeat(self._repeat, axis=0)[:count] for matrix, count in pairs]
+        scores = self._network_scores([raw for speaker in batch for raw in speaker])
         if not any(gmm_weights):
-            return ([Scored(matrix) for matrix in own] for _ in gmm_weights)
+            yield from ([Scored(own)] * len(gmm_weights) for own in scores)
+            return
         self.config.require_filterbank_of(self._gmm.config.features)
         dct = liftered_dct(self._gmm.config.features)
-        adapted = self._gmm.adapted(
-            [[self._extractor.fbank_of(raw) @ dct for raw in speaker] for speaker in batch], transcripts
-        )
-        others = [gmm.log_likelihoods(frames) for frames, gmm in adapted]
-        return ([Scored((1 - weight) * a + weight * b) for a, b in zip(own, others)] for weight in gmm_weights)
+        cepstra = [[self._extractor.fbank_of(raw) @ dct for raw in speaker] for speaker in batch]
+        for own, (frames, gmm) in zip(scores, self._gmm.adapted(cepstra, transcripts)):
+            other = gmm.log_likelihoods(frames)
+            yield [Scored((1 - weight) * own + weight * other) for weight in gmm_weights]
+
+    def _network_scores(self, raws: list[np.ndarray]) -> Iterator[np.ndarray]:
+        for part in cut(raws, map(len, raws), _FRAMES_AT_ONCE):
+            for raw, matrix in zip(part, self.posteriors([part]).matrices):
+                yield (matrix - self._log_priors).repeat(self._repeat, axis=0)[
+                    : len(raw) * self._repeat // self._stride
+                ]
 
     def posteriors(self, batch: Speakers) -> Posteriors:
         def run(network: FrameClassifier, inputs: Batch, _: list[int]) -> list[np.ndarray]:

@@ -1,10 +1,12 @@
 """Choosing the GMM's share, the LM weight and the word penalty on dev."""
 
 import logging
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import cast
 
+from asrkit.core.jobs import Lazy
 from asrkit.data.directory import DataDir
 from asrkit.features.reader import FeatureReader, Speakers
 from asrkit.scoring.tuning import Grid
@@ -22,14 +24,14 @@ def tune(stored: StoredModel, gmm: StoredModel, training: Training, output: Path
     decode = DecodeConfig(
         beam=tune.beam, max_active=tune.max_active, lattice_beam=tune.lattice_beam, device=config.train.device
     )
-    model = HybridModel(stored.with_config(decode=decode), gmm, None)
+    model = Lazy(partial(HybridModel, stored.with_config(decode=decode), gmm, None))
     gmm.save(output / "model" / GMM)
     grid = Grid(gmm_weight=tune.gmm_weights, lm_weight=tune.lm_weights, penalty=tune.penalties)
     rescored = Grid(lm_weight=tune.lm_weights, penalty=tune.penalties).points
 
     def sweep(batch: Speakers, _: list[str]) -> list[list[list[str]]]:
-        by_weight = [model.sweep(scored, rescored) for scored in model.mixed(batch, None, sorted(tune.gmm_weights))]
-        return [list(chain(*own)) for own in zip(*by_weight)]
+        utterances = model().mixed(batch, None, sorted(tune.gmm_weights))
+        return [list(chain(*model().sweep(by_weight, rescored))) for by_weight in utterances]
 
     hypotheses = dict(reader.map(sweep, training.jobs))
     log.info("On dev: %s", grid.choose(reader.data.transcripts(), hypotheses, training.scorer, output / "tuning"))

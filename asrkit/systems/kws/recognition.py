@@ -14,7 +14,7 @@ from asrkit.features.frontend import make_frontend
 from asrkit.features.normalisation import Normaliser
 from asrkit.lang.tokens import Tokenizer
 from asrkit.nn.classifiers import ClipClassifier
-from asrkit.systems.base import Hypothesis, Internals, Posteriors, Timed
+from asrkit.systems.base import Aligned, Hypothesis, Internals, Posteriors, Timed
 from asrkit.systems.kws import Config
 from asrkit.systems.neural.config import WEIGHTS
 from asrkit.systems.neural.running import Runner, with_weights
@@ -29,6 +29,7 @@ class KeywordModel:
             raise AsrkitError(f"{stored.path}: a keyword network knows its own words alone, and takes no --lang.")
         config = self.config = cast(Config, stored.config)
         self._extractor, self._tokenizer = make_frontend(config.features), Tokenizer.stored(stored.files, "word")
+        self.frame_seconds = self._extractor.frame_seconds
         make = partial(ClipClassifier, config.model, self._extractor.dim, len(self._tokenizer.tokens))
         self.normalise = Normaliser.load(config.model.normalisation, stored.read(normalisation.FILE))
         self._runner = Runner(with_weights(make, stored.read(WEIGHTS), stored.path), self.normalise, config.decode)
@@ -41,7 +42,7 @@ class KeywordModel:
             self.config.decode.batch_size,
         )
         matrices = [rows.get(index, np.zeros((0, len(tokens)), np.float32)) for index in range(len(raws))]
-        return Posteriors(matrices, tokens, max(map(len, raws)) * self._extractor.frame_seconds)
+        return Posteriors(matrices, tokens, max(map(len, raws)) * self.frame_seconds)
 
     def recognise(self, batch: Sequence[Sequence[np.ndarray]], nbest: int) -> list[list[Hypothesis]]:
         raws = [raw for speaker in batch for raw in speaker]
@@ -55,7 +56,7 @@ class KeywordModel:
 
     def align(
         self, batch: Sequence[Sequence[np.ndarray]], transcripts: Sequence[Sequence[str]]
-    ) -> list[Hypothesis | None]:
+    ) -> list[Aligned | None]:
         raise AsrkitError("A keyword network does not find where in a clip its word is.", "Align with another model.")
 
     def internals(self, features: np.ndarray, hypothesis: Hypothesis) -> Internals:
@@ -71,5 +72,5 @@ class KeywordModel:
 
     def _hypothesis(self, token: int, log_posteriors: np.ndarray, frames: int) -> Hypothesis:
         score, word = float(log_posteriors[token]), self._tokenizer.tokens[token]
-        timed = [Timed(word, 0.0, round(frames * self._extractor.frame_seconds, 4), round(math.exp(score), 4))]
+        timed = [Timed(word, 0.0, round(frames * self.frame_seconds, 4), round(math.exp(score), 4))]
         return Hypothesis([word], score, [token], timed, timed, [0]) if token else Hypothesis(score=score)

@@ -10,7 +10,7 @@ from asrkit.core.errors import AsrkitError
 from asrkit.lang.tokens import Tokenizer
 from asrkit.search import ctc
 from asrkit.search.word_lm import NOWHERE, WordLm, word_lm
-from asrkit.systems.base import Hypothesis, Posteriors, Timed
+from asrkit.systems.base import Aligned, Hypothesis, Posteriors, Timed
 from asrkit.systems.neural.config import CtcDecodeConfig
 from asrkit.systems.neural.language import Language
 from asrkit.wfst import lattice, search
@@ -59,8 +59,13 @@ class CtcDecoder:
         searches = (ctc.prefix_beam_search(log_posteriors, self.word_lm, attempt, nbest) for attempt in (beam, wider))
         return next(filter(None, searches), [([], float(log_posteriors[:, 0].sum()))])
 
-    def align(self, log_posteriors: np.ndarray, words: Sequence[str]) -> Hypothesis | None:
-        return respelled(self.timed(log_posteriors, self.tokenizer.encode(words), 0.0), words)
+    def align(self, log_posteriors: np.ndarray, words: Sequence[str]) -> Aligned | None:
+        if not (hypothesis := respelled(self.timed(log_posteriors, self.tokenizer.encode(words), 0.0), words)):
+            return None
+        path = np.zeros(len(log_posteriors), np.intp)
+        for token, first, timed in zip(hypothesis.token_ids, hypothesis.offsets, hypothesis.token_times):
+            path[first : round(timed.end / self.frame_seconds)] = token
+        return Aligned(hypothesis, log_posteriors.max(axis=1) - log_posteriors[np.arange(len(path)), path])
 
     @cached_property
     def word_lm(self) -> WordLm:

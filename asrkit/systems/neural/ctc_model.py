@@ -9,7 +9,7 @@ from asrkit.features.frontend import make_frontend
 from asrkit.features.normalisation import Normalise
 from asrkit.lang.tokens import Tokenizer
 from asrkit.nn.padding import unpadded
-from asrkit.systems.base import Hypothesis, Internals, Posteriors
+from asrkit.systems.base import Aligned, Hypothesis, Internals, Posteriors
 from asrkit.systems.neural.ctc_decoder import CtcDecoder
 from asrkit.systems.neural.language import Language
 from asrkit.systems.neural.running import Runner
@@ -23,7 +23,8 @@ class CtcModel:
         """`network` has a `stride`. It and its `encode` give (frames, batch, size), and the lengths."""
         self.config, self.normalise, self.extractor = config, normalise, make_frontend(config.features)
         self._runner = Runner(network, normalise, config.decode)
-        self.decoder = CtcDecoder(tokenizer, language, network.stride * self.extractor.frame_seconds)
+        self.frame_seconds = network.stride * self.extractor.frame_seconds
+        self.decoder = CtcDecoder(tokenizer, language, self.frame_seconds)
 
     def posteriors(self, batch: Sequence[Sequence[np.ndarray]]) -> Posteriors:
         def run(network: Any, inputs: Batch, _: list[int]) -> list[np.ndarray]:
@@ -43,7 +44,7 @@ class CtcModel:
 
     def align(
         self, batch: Sequence[Sequence[np.ndarray]], transcripts: Sequence[Sequence[str]]
-    ) -> list[Hypothesis | None]:
+    ) -> list[Aligned | None]:
         return [self.decoder.align(*pair) for pair in zip(self.posteriors(batch).matrices, transcripts)]
 
     def internals(self, features: np.ndarray, hypothesis: Hypothesis) -> Internals:

@@ -1,11 +1,13 @@
 """Choosing the LM weight (alpha) and word bonus (beta) on dev."""
 
 import logging
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
 from msgspec.structs import replace
 
+from asrkit.core.jobs import Lazy
 from asrkit.data.directory import DataDir
 from asrkit.features.reader import FeatureReader, Speakers
 from asrkit.scoring.tuning import Grid
@@ -21,14 +23,14 @@ def tune(stored: StoredModel, training: Training, output: Path) -> None:
     config: Any = stored.config
     reader = FeatureReader(DataDir.load(training.dev), config.features)
     decode = CtcDecodeConfig(beam=config.tune.beam, lexicon=config.decode.lexicon, device=config.train.device)
-    model = cast(CtcModel, stored.with_config(decode=decode).load(training.lang))
-    model.decoder.language.save(output / "model")
+    model = cast(Lazy[CtcModel], Lazy(partial(stored.with_config(decode=decode).load, training.lang)))
+    model().decoder.language.save(output / "model")
     grid = Grid(lm_weight=config.tune.lm_weights, penalty=config.tune.penalties)
     settings = [replace(decode, **point) for point in grid.points]
 
     def sweep(batch: Speakers, _: list[str]) -> list[list[list[str]]]:
-        search, words = model.decoder.search, model.decoder.tokenizer.decode
-        matrices = model.audible_posteriors(batch)
+        search, words = model().decoder.search, model().decoder.tokenizer.decode
+        matrices = model().audible_posteriors(batch)
         return [[words(search(matrix, setting, 1)[0][0]) for setting in settings] for matrix in matrices]
 
     hypotheses = dict(reader.map(sweep, training.jobs))

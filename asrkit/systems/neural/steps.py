@@ -6,6 +6,7 @@ from them and other settings do not. A step's `model/` folder holds its part of 
 
 import logging
 import shutil
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -120,6 +121,10 @@ class NeuralSteps:
 
 
 def _run(step: Step, work: Callable[[Path], None]) -> None:
-    if not step.is_current():
-        with step.writing() as staging:
-            work(staging)
+    if step.is_current():
+        return
+    from asrkit.training.ranks import Ranks
+
+    # Another rank gets this far only while the first is in this very step, and has the lock.
+    with step.writing() if Ranks.present().leads else tempfile.TemporaryDirectory() as staging:
+        work(Path(staging))

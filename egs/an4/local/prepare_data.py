@@ -1,18 +1,14 @@
 """AN4, as RIFF, SPHERE or big-endian raw, to data directories: prepare_data.py CORPUS DATA"""
 
-import re
 import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from asrkit.core.errors import AsrkitError
-from asrkit.core.text import read_lines
 from asrkit.data.corpus import Corpus, Utterance
+from asrkit.data.importing.listings import read_sphinx
 
 DEV_SPEAKERS = {"flrp", "mbmg", "meht", "mkdb", "mrcb", "mtos"}
-# `<s> WORDS </s> (an251-fash-b)`; the test set's lines have no markers.
-LINE = re.compile(r"\s*(?:<s>)?(?P<text>.*?)(?:</s>)?\s*\((?P<name>(\w+)-(\w+)-(\w+))\)\s*")
 
 
 def find_audio(corpus: Corpus) -> dict[str, Path]:
@@ -34,14 +30,9 @@ def find_audio(corpus: Corpus) -> dict[str, Path]:
 
 
 def read_part(transcription: Path, audio: dict[str, Path]) -> Iterator[Utterance]:
-    for number, line in enumerate(read_lines(transcription), 1):
-        if match := LINE.fullmatch(line):
-            text, name, sentence, speaker, microphone = match.groups()
-            if name not in audio:
-                raise AsrkitError(f"{transcription}:{number}: there is no audio for '{name}'.", "Fetch AN4 again.")
-            yield Utterance(speaker, f"{sentence}-{microphone}", audio[name], text)
-        elif line.strip():
-            raise AsrkitError(f"{transcription}:{number}: expected words, then an id such as (an251-fash-b).")
+    for utterance in read_sphinx(transcription, audio):
+        sentence, speaker, microphone = utterance.audio.stem.split("-")  # an251-fash-b
+        yield utterance._replace(speaker=speaker, name=f"{sentence}-{microphone}")
 
 
 def main(root: Path, data: Path) -> None:

@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# yesno: one man says "yes" and "no" in Hebrew, 480 times, at 8 kHz. See ./run.sh --help.
+set -euo pipefail
+. "$(dirname "$0")/path.sh"
+model=gmm
+. "$asrkit_root/local/recipe.sh"
+
+if $uses_corpus && stage 0 "Download"; then
+  locate_corpus local/corpus.yaml
+fi
+
+if $uses_corpus && stage 1 "Data directories" "$data/train"; then
+  ((stage == 0)) || locate_corpus local/corpus.yaml
+  asrkit prepare local/prepare_data.py "$corpus" "$data"
+fi
+choose_sets
+
+if stage 2 "Features" "$dump/train"; then
+  asrkit features "${config[@]}" "$train" "$dump/train" --training --nj "$nj"
+  for i in "${!decode_sets[@]}"; do
+    asrkit features "${config[@]}" "${decode_sets[i]}" "$dump/${decode_names[i]}" --rate-of "$dump/train" --nj "$nj"
+  done
+fi
+
+if stage 3 "Lexicon and language model" "$lang"; then
+  make_dict local/lexicon.txt
+  asrkit lang build "${config[@]}" "$train" "$dict" "$lang" ${lm:+--lm "$lm"} ${lm_text:+--lm-text "$lm_text"}
+fi
+
+if stage 4 "Training" "$exp/model.yaml"; then
+  ${launcher[@]+"${launcher[@]}"} asrkit train "${config[@]}" "$dump/train" "$dump/dev" "$lang" "$exp" "${train_options[@]}"
+fi
+
+if stage 5 "Decoding"; then
+  for set in "${decode_names[@]}"; do
+    asrkit decode "$exp" "$dump/$set" "$exp/decode_$set" --config "${config[@]}" --skip-scoring --nj "$nj"
+  done
+  for set in "${decode_names[@]}"; do
+    local/score.sh --brief --config "${config[@]}" "$dump/$set" "$exp/decode_$set"
+  done
+  asrkit results "$(dirname "$exp")" --save
+fi
+
+if stage 6 "Packing"; then
+  asrkit pack "$exp" "$exp/model.zip"
+fi

@@ -1,0 +1,113 @@
+"""A user's own corpus. The speech is synthetic."""
+
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from helpers import ROOT, asrkit, copy_recipe, run, table, tiny_encoder, write_files
+
+from asrkit import Recognizer
+from asrkit.data.audio import resample
+
+WORDS = {"yes": "ναι", "no": "όχι", "stop": "στάσου", "happy": "χαρά"}
+BRIEF = ["train.epochs=1", "train.average=1", "tune.lm_weights=[1]", "tune.penalties=[0]"]
+SMALL = {
+    "gmm": [],
+    "hybrid": BRIEF,
+    "deepspeech": BRIEF,
+    "deepspeech_large": [*BRIEF, "model.layers=1", "model.hidden_size=16"],
+    "conformer": [*BRIEF, "tune.ctc_weights=[0.5]"],
+    "maskctc": BRIEF[:2],
+    "kws": BRIEF[:2],
+    "pretrained": [*BRIEF, "features.encoder={name: encoder}"],
+    "pretrained_ctc": [*BRIEF, "model.encoder=encoder"],
+}
+
+
+def error_rates(done):
+    return [float(rate) for rate in re.findall(r"%WER (\S+)", done.stdout)]
+
+
+@pytest.fixture(scope="module")
+def calls(tmp_path_factory):
+    """A recipe for telephone calls in Greek letters: 8 kHz, a speaker on each channel, and both talking at once."""
+    root, sample = tmp_path_factory.mktemp("calls"), ROOT / "egs/speech_commands/sample"
+    takes, rows = sorted(path.name for path in (sample / "yes").iterdir())[:20], ["path,speaker,channel,start,end,text"]
+    for number in range(len(takes) // 2):
+        sound = np.zeros((8000 * 2 * len(WORDS), 2))
+        for channel, take in enumerate(takes[2 * number :][:2]):
+            for at, word in enumerate(np.roll(list(WORDS), channel)):
+                clip = resample(*soundfile.read(sample / word / take), 8000)
+                sound[16000 * at :][: len(clip), channel] = clip
+                rows.append(
+                    f"{number}.wav,{take[:8]},{'AB'[channel]},{2 * at},{2 * at + len(clip) / 8000},{WORDS[word]}"
+                )
+        soundfile.write(root / f"{number}.wav", sound, 8000, "ULAW")
+    write_files(root, SYNTHETIC="", **{"calls.csv": "\n".join(rows)})
+    asrkit("new", root / "my recipe", "--corpus", "calls.csv", cwd=root)
+    with open(root / "my recipe/conf/gmm.yaml", "a") as config:
+        config.write("train: {last_rung: mono, mono_iterations: 6}\n")
+    return root / "my recipe"
+
+
+def test_every_model_is_tried(calls):
+    assert {path.stem for path in calls.glob("conf/*")} == SMALL.keys()
+
+
+@pytest.mark.parametrize("model", SMALL)
+def test_a_model_on_segmented_two_channel_calls(calls, model):
+    if model.startswith("pretrained"):
+        tiny_encoder(calls / "encoder")
+    done = run(calls / "run.sh", "--model", model, *(f"--set={setting}" for setting in SMALL[model]), cwd="/")
+    rates, recognizer = error_rates(done), Recognizer.load(calls / f"exp/{model}/model.zip")
+    assert len(rates) == 2 and (model != "gmm" or rates[1] <= 12.5)
+    assert recognizer.sample_rate == (16000 if model.startswith("pretrained") else 8000)
+    heard = table(calls / f"exp/{model}/decode_test/text")
+    assert heard.keys() == table(calls / "data/test/text").keys() and len(heard) == 8
+    assert set("".join(heard.values()).replace("<unk>", "")) <= set(" ".join(WORDS.values()))
+
+
+def test_a_copy_after_a_run_keeps_nothing_of_the_old_corpus(an4, tmp_path):
+    recipe = shutil.copytree(an4, tmp_path / "my copy")
+    (recipe / "local/corpus.yaml").unlink()
+    shutil.copy(ROOT / "egs/yesno/local/prepare_data.py", recipe / "local")
+    options = ("--corpus", ROOT / "egs/yesno/sample", "--model=gmm", "--set=train.last_rung=mono")
+    done = run(recipe / "run.sh", *options)
+    assert "spelled by their letters" in done.stderr and "holding out" in done.stderr and error_rates(done)[1] < 20
+
+
+def test_a_copy_finds_the_checkout_that_the_user_has_just_left(tmp_path):
+    if Path(sys.prefix) != ROOT / ".venv":
+        pytest.skip("the tests do not run in the checkout's own environment")
+    recipe, bare = copy_recipe("an4", tmp_path / "a b"), {"PATH": os.defpath, "OLDPWD": str(ROOT)}
+    if shutil.which("asrkit", path=os.defpath):
+        pytest.skip("asrkit is installed for the whole system")
+    assert "Usage" in run("./run.sh", "--help", cwd=recipe, env=bare).stdout
+    assert "Usage" in run("./run.sh", "--help", cwd=recipe, env={"PATH": os.defpath}).stdout
+
+
+@pytest.mark.parametrize("name", ["yesno", "mini_librispeech"])
+def test_the_other_recipes_run_on_their_samples(tmp_path, name):
+    asrkit("new", tmp_path / "r", "--from", name)
+    done = run(tmp_path / "r/run.sh", "--corpus", "sample", "--set=train.last_rung=mono")
+    assert error_rates(done)[1] < 20 and "spelled by their letters" not in done.stderr
+
+
+def test_new_refuses_what_it_cannot_do(tmp_path):
+    write_files(tmp_path, mine="")
+    assert "exists already" in asrkit("new", tmp_path, ok=False).stderr
+    assert "Did you mean 'yesno'" in asrkit("new", tmp_path / "r", "--from", "yes_no", ok=False).stderr
+    asrkit("new", tmp_path / "r")
+    assert "Give --corpus PATH" in run(tmp_path / "r/run.sh", ok=False).stderr
+
+
+def test_the_tutorial(tmp_path):
+    blocks = re.findall(r"```bash\n(.*?)```", (ROOT / "docs/new-corpus.md").read_text(), re.DOTALL)
+    done = run("bash", "-euo", "pipefail", "-c", "\n".join(blocks), cwd=tmp_path)
+    assert len(blocks) >= 4 and error_rates(done)[1] < 20
+    assert "<audio" in (tmp_path / "my-recipe/exp/report.html").read_text()
