@@ -108,7 +108,7 @@ make_dict() {
 
 # Whether anything here was made from recorded speech.
 holds_real_results() {
-  [[ -d data/train && ! -f data/train/synthetic ]] || grep -qsx 'synthetic: false' exp/*/model.yaml
+  [[ -f data/train/utt2spk && ! -f data/train/synthetic ]] || grep -qsx 'synthetic: false' exp/*/model.yaml
 }
 
 [ $# -eq 0 ] || die "run.sh takes only options, not '$1'." "See ./run.sh --help."
@@ -169,3 +169,7 @@ if [[ -n $train_set && -z $corpus ]]; then uses_corpus=false; else uses_corpus=t
 names=$(asrkit names "${config[@]}" --sets "$train_set$dev_set" --lang-sources "$own_dict${lm:+lm $lm}$lm_text")
 dump=${work}dump/${names% *} lang=$data/${names#* } dict=${own_dict:-$data/local/dict}
 exp=${work}exp/$model${tag:+_$tag}
+
+mkdir -p .locks
+exec 9>> ".locks/${exp//\//_}"
+asrkit lock 9 -- "$exp"

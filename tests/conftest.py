@@ -3,6 +3,7 @@ from helpers import copy_recipe, run
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile("thorough", deadline=None, database=None, max_examples=2000)
 settings.load_profile("seeded")
 
 

@@ -42,7 +42,9 @@ def asrkit(*arguments, **options):
 
 def copy_recipe(name, target):
     """As a fresh clone has it."""
-    made_by_runs = shutil.ignore_patterns("data", "downloads", "dump", "exp", "utils", "sample_run", ".asrkit-root")
+    made_by_runs = shutil.ignore_patterns(
+        "data", "downloads", "dump", "exp", "utils", "sample_run", ".asrkit-root", ".locks"
+    )
     return shutil.copytree(ROOT / "egs" / name, target, ignore=made_by_runs)
 
 

@@ -1,5 +1,6 @@
 """The `asrkit` program."""
 
+import errno
 import gc
 import logging
 import os
@@ -32,7 +33,17 @@ class _Formatter(logging.Formatter):
         return ("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
 
 
+def _stop_if_interrupted(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Ctrl-C in a callback from C would be swallowed, and libsndfile would take it for the end of the file."""
+    if issubclass(unraisable.exc_type, KeyboardInterrupt):
+        os._exit(130)
+    sys.__unraisablehook__(unraisable)
+
+
 def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8":  # paths in tables and all that we print are UTF-8, in any locale
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    sys.unraisablehook = _stop_if_interrupted
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our jobs are the threads
     gc.set_threshold(200_000)  # tables and numba's import make many objects and little garbage
     handler = logging.StreamHandler()
@@ -44,6 +55,9 @@ def main() -> None:
     except AsrkitError as error:
         sys.exit(str(error))
     except OSError as error:
-        sys.exit(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.")
+        problem = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
+        # numpy tells of a short write with no number.
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or problem.endswith(" written.")
+        sys.exit(problem + "\nMake room on the disk, and run the same command again." * is_full)
     finally:
         gc.freeze()  # spares the collections at exit

@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from asrkit.cli import options
+from asrkit.core.errors import AsrkitError
 
 
 @click.command()
@@ -87,4 +88,19 @@ def names(config: Path, overrides: tuple[str, ...], sets: str, lang_sources: str
     click.echo(" ".join(directory_names(config, overrides, sets, lang_sources)))
 
 
-COMMANDS = (new, download, prepare, run, unpack, root, names)
+@click.command(hidden=True)
+@click.argument("descriptor", type=int)
+@click.argument("name")
+def lock(descriptor: int, name: str) -> None:
+    """Lock a file that the calling shell holds open, until it and all that it has started have ended."""
+    import fcntl
+
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise AsrkitError(
+            f"{name}: another run of this recipe is at work on it.", "Wait for it, or use --tag."
+        ) from None
+
+
+COMMANDS = (new, download, prepare, run, unpack, root, names, lock)

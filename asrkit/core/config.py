@@ -19,6 +19,10 @@ NonNegative = Annotated[float, msgspec.Meta(ge=0)]
 Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
+MOST_VALUES, MOST_DEPTH = 1_000_000, 50  # of a YAML file, with its aliases spelled out
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+
 class Section(msgspec.Struct, forbid_unknown_fields=True):
     """A part of a config. A `ValueError` from `__post_init__` reaches the user with the key's path.
 
@@ -30,8 +34,9 @@ class Section(msgspec.Struct, forbid_unknown_fields=True):
 def parse_yaml(text: str, source: object) -> Any:
     # Scalars stay strings until the schema types them: otherwise `yes` is a boolean and `3e-4` is not a float.
     try:
-        return _with_nulls(yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)))
-    except yaml.YAMLError as error:
+        _check_shape(text, source)
+        return _with_nulls(yaml.load(text, _LOADER))
+    except (yaml.YAMLError, UnicodeError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{source}:{mark.line + 1}" if mark else source
         problem = getattr(error, "problem", error)
@@ -39,7 +44,7 @@ def parse_yaml(text: str, source: object) -> Any:
 
 
 def read_yaml(path: Traversable) -> dict[str, Any]:
-    tree = parse_yaml("\n".join(read_lines(path)), path) or {}
+    tree = parse_yaml("\n".join(read_lines(path)).expandtabs(2), path) or {}
     if not isinstance(tree, dict):
         raise AsrkitError(f"{path}: expected lines of the form 'key: value'.")
     return {key: value for key, value in tree.items() if value != ""}  # a section whose keys are all commented out
@@ -78,6 +83,31 @@ def load(path: Traversable, schema: type[T]) -> T:
 def to_yaml(section: Any) -> str:
     plain = msgspec.json.decode(msgspec.json.encode(section))
     return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, default_flow_style=None)
+
+
+def _check_shape(text: str, source: object) -> None:
+    """PyYAML would let a key's second value replace its first, and follows aliases and nesting without end."""
+    sizes: dict[str | None, int] = {}  # by anchor
+    opened: list[tuple[Any, int, dict[object, None]]] = []  # a collection, the values before it, and its members
+    values = 0
+    for event in yaml.parse(text, _LOADER):
+        where = f"{source}:{event.start_mark.line + 1}"
+        if isinstance(event, yaml.CollectionEndEvent):
+            start, before, _ = opened.pop()
+            sizes[start.anchor] = values - before
+        elif isinstance(event, yaml.NodeEvent):
+            if opened and isinstance(opened[-1][0], yaml.MappingStartEvent):
+                members = opened[-1][2]
+                key = event.value if isinstance(event, yaml.ScalarEvent) and len(members) % 2 == 0 else object()
+                if key in members:
+                    raise AsrkitError(f"{where}: '{key}' stands twice.", "Join the two, or remove one.")
+                members[key] = None
+            if isinstance(event, yaml.CollectionStartEvent):
+                opened.append((event, values, {}))
+                sizes[event.anchor] = MOST_VALUES  # until it ends, an alias of it is a loop
+            values += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if values > MOST_VALUES or len(opened) > MOST_DEPTH:
+            raise AsrkitError(f"{where}: has more than {MOST_VALUES:,} values, or more than {MOST_DEPTH} levels.")
 
 
 def _with_nulls(tree: Any) -> Any:

@@ -90,6 +90,28 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+@contextmanager
+def locked(directory: Path) -> Iterator[None]:
+    """Makes `directory` and keeps other runs out of it. If it is still empty afterwards, it goes again."""
+    import filelock
+
+    created = [path for path in (directory, *directory.parents) if not path.exists()]
+    directory.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(directory / _LOCK)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise AsrkitError(f"{directory}: another run is writing here.", "Wait for it.") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            (directory / _LOCK).unlink()
+            for path in created:
+                path.rmdir()
+        lock.release()
+
+
 class Step:
     """The making of one `kind` of directory. `inputs` are all that its content depends on."""
 
@@ -107,30 +129,17 @@ class Step:
     @contextmanager
     def writing(self) -> Iterator[Path]:
         """An empty directory whose files replace the step's earlier ones if the block succeeds."""
-        import filelock
-
-        created = [path for path in (self.directory, *self.directory.parents) if not path.exists()]
-        self.directory.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self.directory / _LOCK)
-        try:
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
-            raise AsrkitError(f"{self.directory}: another run is writing here.", "Wait for it.") from None
         staging = self.directory / _STAGING
-        try:
+        with locked(self.directory):
             owned = self.owned_files()
             shutil.rmtree(staging, ignore_errors=True)
-            staging.mkdir()
-            started = time.perf_counter()
-            yield staging
-            self._commit(staging, owned, time.perf_counter() - started)
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
-            with suppress(OSError):
-                (self.directory / _LOCK).unlink()
-                for path in created:
-                    path.rmdir()
-            lock.release()
+            try:
+                staging.mkdir()
+                started = time.perf_counter()
+                yield staging
+                self._commit(staging, owned, time.perf_counter() - started)
+            finally:
+                shutil.rmtree(staging, ignore_errors=True)
 
     def owned_files(self) -> set[str]:
         """What an earlier run wrote here. A directory of another kind is refused."""

@@ -11,14 +11,17 @@ from asrkit.core.errors import AsrkitError
 _TAG_OR_CHARACTER = re.compile(r"\[[^\]\s]+\]|<[^>\s]+>|.")
 
 
-def decode_lines(content: bytes, source: object) -> list[str]:
+def decode_lines(content: bytes | bytearray, source: object) -> list[str]:
     """The lines of UTF-8 `content`, blank ones included so that line numbers hold."""
     try:
-        text = content.decode("utf-8-sig")
+        text, bad = content.decode(), content.find(0)  # NULs are how UTF-16 looks when it has no mark
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise AsrkitError(f"{source}:{line}: this is not UTF-8 text.", "Save the file as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+        bad = error.start
+    if bad >= 0:
+        line = content.count(b"\n", 0, bad) + 1
+        raise AsrkitError(f"{source}:{line}: this is not UTF-8 text.", "Save the file as UTF-8.")
+    # Files that were joined have byte-order marks within.
+    return text.removeprefix("\ufeff").replace("\n\ufeff", "\n").replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
 def read_lines(path: Traversable) -> list[str]:

@@ -3,15 +3,18 @@
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import count
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from asrkit.core.errors import AsrkitError
 from asrkit.data import paths
+from asrkit.data.formats import LEAST_RATE, MOST_RATE
 from asrkit.data.riff import HEAD_BYTES, Mended, Wave
 
 _BLOCK_SAMPLES = 1 << 20
+_UNKNOWN_LENGTH = 1 << 40  # libsndfile gives the largest number where a stream was written to a pipe
 _CORRUPT = "Replace the file, or convert it to WAV or FLAC."
 
 
@@ -77,6 +80,7 @@ def stream(file: BinaryIO, source: object) -> Iterator[Audio]:
     wave = Wave.parse(head, file.seek(0, io.SEEK_END))
     # Nearly every corpus is plain 16-bit WAV, and on short clips this is five times as fast.
     if wave and wave.is_pcm16:
+        _check_rate(wave.rate, source)
         file.seek(wave.offset)
         step = max(_BLOCK_SAMPLES // wave.channels, 1)
         for first in range(0, max(wave.frames, 1), step):
@@ -95,9 +99,19 @@ def stream(file: BinaryIO, source: object) -> Iterator[Audio]:
         with soundfile.SoundFile(Mended(file, wave)) as sound:
             # Otherwise soundfile seeks after each block, and an MP3 decoder then drops the frames that it leans on.
             sound.seekable = lambda: False
+            _check_rate(sound.samplerate, source)
             step = max(min(_BLOCK_SAMPLES // sound.channels, sound.frames + 1), 1)
-            while True:
+            for read in count(0, step):
                 samples = sound.read(step, "float32", always_2d=True)
+                # Only FLAC's header is exact, and even it may say that the length is not known.
+                if (
+                    len(samples) < step
+                    and sound.format == "FLAC"
+                    and read + len(samples) < sound.frames < _UNKNOWN_LENGTH
+                ):
+                    raise AsrkitError(
+                        f"{source}: is cut off after {(read + len(samples)) / sound.samplerate:.2f} s.", _CORRUPT
+                    )
                 yield _finite(Audio(samples, sound.samplerate), source)
                 if len(samples) < step:
                     return
@@ -135,13 +149,16 @@ def read_header(entry: str) -> Header:
     if not paths.is_command(entry) and paths.split_entry(entry)[1] is None:
         wave = Wave.parse(*_read(entry, 0, HEAD_BYTES))
         if wave and wave.is_pcm16:
+            _check_rate(wave.rate, entry)
             return Header(wave.rate, wave.frames / wave.rate, wave.channels)
         if not wave:
             import soundfile
 
             try:
                 with soundfile.SoundFile(entry) as file:
-                    return Header(file.samplerate, file.frames / file.samplerate, file.channels)
+                    _check_rate(file.samplerate, entry)
+                    if file.frames < _UNKNOWN_LENGTH:
+                        return Header(file.samplerate, file.frames / file.samplerate, file.channels)
             except (soundfile.LibsndfileError, TypeError):
                 pass  # reading it gives the better message
     audio = read_entry(entry)
@@ -158,6 +175,11 @@ def resample(samples: np.ndarray, rate: float, target: float) -> np.ndarray:
     import soxr
 
     return soxr.resample(samples, rate, target)
+
+
+def _check_rate(rate: int, source: object) -> None:
+    if not LEAST_RATE <= rate <= MOST_RATE:
+        raise AsrkitError(f"{source}: its rate of {rate} Hz is not between {LEAST_RATE} and {MOST_RATE}.", _CORRUPT)
 
 
 def _full_scale(integers: np.ndarray) -> np.ndarray:

@@ -40,6 +40,12 @@ def download(source: Download, directory: Path, remedy: str) -> Path:
     import requests
 
     pooch.get_logger().setLevel(logging.WARNING)
+    algorithm, _, expected = source.checksum.lower().rpartition(":")
+    if (path := directory / source.archive).exists():
+        # Ours gets its name only once it is whole, so this one is the user's, and pooch would replace it.
+        if pooch.file_hash(str(path), algorithm or "sha256") != expected:
+            raise AsrkitError(f"{path}: its checksum is not the one expected.", "Move it away, or give it as --corpus.")
+        return path
     failures = []
     for url in source.mirrors:
         for attempt in range(1, ATTEMPTS + 1):
@@ -48,7 +54,7 @@ def download(source: Download, directory: Path, remedy: str) -> Path:
                 with _ProgressBar(source.archive) as bar:
                     downloader = pooch.HTTPDownloader(bar, chunk_size=1 << 18, timeout=_TIMEOUT_SECONDS)
                     pooch.retrieve(url, source.checksum, source.archive, directory, downloader=downloader)
-                return directory / source.archive
+                return path
             except requests.HTTPError as error:
                 status = 500 if error.response is None else error.response.status_code
                 reason, lasting = f"HTTP status {status}", status < 500 and status != 429

@@ -7,9 +7,8 @@ from pathlib import Path
 from asrkit.core.errors import AsrkitError
 from asrkit.data.tables import Table
 
-AUDIO_SUFFIXES = (".wav", ".flac", ".sph", ".ogg", ".opus", ".mp3", ".aif", ".aiff", ".au")
-
-_ARCHIVE_ENTRY = re.compile(r"(.*):(\d+)(?:\[([\d:, ]*)\])?")
+_RANGE = r" *(?:[0-9]{1,9}(?::[0-9]{1,9})?|:)? *"
+_ARCHIVE_ENTRY = re.compile(rf"(.*):([0-9]{{1,15}})(?:\[({_RANGE}(?:,{_RANGE})?)\])?")
 
 
 def is_command(entry: str) -> bool:

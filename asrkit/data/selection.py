@@ -1,6 +1,8 @@
 """Choosing and joining utterances."""
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 from asrkit.core.errors import AsrkitError
@@ -15,6 +17,10 @@ def evenly(items: Sequence[T], count: int) -> list[T]:
     """`count` items spread over the whole list, or all of them."""
     count = min(count, len(items))
     return [items[(2 * index + 1) * len(items) // (2 * count)] for index in range(count)]
+
+
+def at_most(data: DataDir, count: int | None) -> DataDir:
+    return data.subset(evenly(data.utterances, count)) if count and count < len(data.speakers) else data
 
 
 def shuffled(keys: Sequence[str]) -> list[str]:
@@ -35,8 +41,10 @@ def whole_groups(groups: dict[str, list[str]], count: float) -> list[str]:
 def durations(data: DataDir) -> dict[str, float]:
     """Seconds an utterance, or frames where that is all there is to go by."""
     for name in ("utt2dur", "utt2num_frames"):
-        if data.tables.get(name, {}).keys() >= data.speakers.keys():
-            return {utterance: float(data.tables[name][utterance]) for utterance in data.speakers}
+        with suppress(KeyError, ValueError):  # they can be worked out again
+            known = {utterance: float(data.tables[name][utterance]) for utterance in data.speakers}
+            if math.isfinite(sum(known.values())):
+                return known
     if "wav.scp" not in data.tables:
         raise AsrkitError(f"{data.path}: there is no wav.scp or utt2dur to tell durations from.")
     from asrkit.data.audio import duration

@@ -8,6 +8,7 @@ from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from asrkit.core.config import Count, NonNegative, Positive, Section
+from asrkit.data.formats import LEAST_RATE, MOST_RATE
 
 ENCODER_SHIFT_MS = 20.0  # of every published encoder of the wav2vec 2.0 family
 Speed = Annotated[float, msgspec.Meta(ge=0.5, le=2)]
@@ -29,13 +30,15 @@ class EncoderFeatures(Section):
 
 class FeatureConfig(Section):
     type: Literal["mfcc", "fbank", "spectrogram", "logmel", "pretrained", "waveform"] = "mfcc"
-    sample_rate: Annotated[int, msgspec.Meta(ge=1000)] | None = None  # by default the training set's commonest
+    sample_rate: Annotated[int, msgspec.Meta(ge=LEAST_RATE, le=MOST_RATE)] | None = (
+        None  # by default the training set's commonest
+    )
     frame_length_ms: Annotated[float, msgspec.Meta(ge=2, le=1000)] = 25.0
     frame_shift_ms: Annotated[float, msgspec.Meta(ge=1, le=1000)] = 10.0
     window: Literal["povey", "hamming", "hann", "blackman", "bartlett"] = "povey"
     dither: NonNegative = 1.0  # in steps of 16-bit audio
     preemphasis: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.97
-    num_mel_bins: Count = 23
+    num_mel_bins: Annotated[int, msgspec.Meta(ge=1, le=1024)] = 23
     low_freq: NonNegative = 20.0
     high_freq: float = 0.0  # zero or less counts down from half the sample rate
     num_ceps: Count = 13

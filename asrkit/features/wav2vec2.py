@@ -17,6 +17,7 @@ from asrkit.core.errors import AsrkitError
 from asrkit.features.batching import batches_by_length, check_length
 
 _BATCH_FRAMES = 600  # enough to keep the cores busy, and little enough to need little padding
+_MOST_LAYERS = 200
 _FAMILY = ("wav2vec2", "hubert", "wavlm")
 _NOT_ARCHITECTURE = ("auto_map", "attn_implementation", "transformers_version")  # the first two can name code
 
@@ -116,6 +117,8 @@ def reading(name: str) -> Iterator[Any]:
 def _architecture(config: dict[str, Any], source: str) -> dict[str, Any]:
     if (kind := config.get("model_type")) not in _FAMILY or config.get("add_adapter"):
         raise AsrkitError(f"{source}: is of the type {kind}; only {', '.join(_FAMILY)}, with no adapter, can be used.")
+    if config.get("num_hidden_layers", 0) > _MOST_LAYERS:
+        raise AsrkitError(f"{source}: has more than {_MOST_LAYERS} layers.")
     return {key: value for key, value in config.items() if not key.startswith("_") and key not in _NOT_ARCHITECTURE}
 
 

@@ -1,7 +1,6 @@
 """Back-off n-gram models and the ARPA format."""
 
 import gzip
-import math
 import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +13,7 @@ from asrkit.core.text import decode_lines, words_of, write_lines
 Gram = tuple[str, ...]
 START, END, UNKNOWN = "<s>", "</s>", "<unk>"
 IMPOSSIBLE = -99.0  # ARPA's log of zero
+MOST_BYTES = 2 << 30  # of an ARPA file, unpacked; in memory it takes ten times as much
 
 
 @dataclass
@@ -59,7 +59,12 @@ class NgramModel:
 def read_arpa(path: Path) -> NgramModel:
     """Read an ARPA file, gzipped if its name says so. Prose may stand above the `\\data\\` line."""
     try:
-        content = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
+        with gzip.open(path) if path.suffix.lower() == ".gz" else open(path, "rb") as file:
+            content = bytearray()
+            while block := file.read(1 << 24):
+                content += block
+                if max(len(content), path.stat().st_size) > MOST_BYTES:
+                    raise AsrkitError(f"{path}: is over {MOST_BYTES >> 20} MiB of text.", "Prune the model first.")
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise AsrkitError(f"{path}: cut off or corrupt: {error}.") from None
     lines = decode_lines(content, path)
@@ -100,7 +105,7 @@ def _add_gram(model: NgramModel, fields: list[str], order: int) -> bool:
         log_prob, backoff = float(fields[0]), float(fields[-1]) if len(fields) == order + 2 else 0.0
     except ValueError:
         return False
-    if not (order and order < len(fields) <= order + 2 and log_prob < 1e-3 and backoff < math.inf):
+    if not (order and order < len(fields) <= order + 2 and log_prob < 1e-3 and backoff < -IMPOSSIBLE):
         return False
     gram = tuple(fields[1 : order + 1])
     model.log_probs[gram] = max(log_prob, IMPOSSIBLE)

@@ -8,6 +8,7 @@ from asrkit.core.config import Count, Probability, Section, Whole
 from asrkit.features.config import NormalisationConfig
 
 Fraction = Annotated[float, msgspec.Meta(ge=0, lt=1)]
+Depth = Annotated[int, msgspec.Meta(ge=1, le=200)]
 
 
 class Convolution(Section):
@@ -25,7 +26,7 @@ class DeepSpeechNetwork(Section):
     normalisation: Literal["utterance", "bins"] = "utterance"
     convolutions: tuple[Convolution, ...] = (Convolution(32, (41, 11), (2, 2)), Convolution(32, (21, 11), (2, 1)))
     cell: Literal["lstm", "gru", "rnn"] = "lstm"
-    layers: Count = 5
+    layers: Depth = 5
     hidden_size: Count = 1024
     bidirectional: bool = True
     lookahead: Count = 20  # frames that a one-directional network sees of the future, the present included
@@ -43,7 +44,6 @@ SUBSAMPLERS: dict[Input, tuple[tuple[int, int], ...]] = {  # each convolution's 
 }
 Activation = Literal["swish", "relu", "tanh", "hardtanh", "selu"]
 Cell = Literal["lstm", "gru"]
-Depth = Annotated[int, msgspec.Meta(ge=1, le=200)]
 
 
 class EncoderConfig(Section):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePath
 
 from asrkit.core.errors import AsrkitError, some
-from asrkit.core.stamps import replacing
+from asrkit.core.stamps import digest, replacing
 from asrkit.core.text import read_lines
 from asrkit.data.spreadsheet import read_rows
 from asrkit.scoring.hypotheses import only_source
@@ -20,8 +20,7 @@ _HEADER = ["fname", "label"]
 def write_submission(decode: Path, sample: Path, output: Path, keywords: Sequence[str]) -> None:
     """A label for each clip of `sample`, in its order: a keyword, `unknown` or `silence`."""
     clips = _clip_names(sample)
-    if output.exists() and (output.samefile(sample) or read_lines(output)[0] != ",".join(_HEADER)):
-        raise AsrkitError(f"{output}: exists, and is not an earlier submission.", "Choose another name.")
+
     heard = _by_clip(only_source(decode).read(), {"_".join(PurePath(clip).stem.split()): clip for clip in clips})
     if not heard:
         raise AsrkitError(f"{decode}: has none of the clips in {sample}, such as {clips[0]}.")
@@ -34,9 +33,19 @@ def write_submission(decode: Path, sample: Path, output: Path, keywords: Sequenc
     csv.writer(table, lineterminator="\n").writerows(
         [_HEADER, *((clip, classes.of(heard.get(clip, ()))) for clip in clips)]
     )
-    with replacing(output) as temporary:
-        temporary.write_text(table.getvalue(), encoding="utf-8")
+    _replace_own(output, table.getvalue().encode())
     log.info("%s: %d clips", output, len(clips))
+
+
+def _replace_own(output: Path, content: bytes) -> None:
+    """The format has no room for a mark, so a hidden file beside it lists the hashes of those that we wrote."""
+    record = output.with_name(f".{output.name}.written")
+    ours = {digest(content), *(read_lines(record) if record.is_file() else ())} - {""}
+    if output.exists() and digest(output.read_bytes()) not in ours:
+        raise AsrkitError(f"{output}: exists, and is not an earlier submission.", "Choose another name, or delete it.")
+    for path, own in ((record, "\n".join(sorted(ours)).encode()), (output, content)):
+        with replacing(path) as temporary:
+            temporary.write_bytes(own)
 
 
 def _by_clip(hypotheses: dict[str, list[str]], stems: dict[str, str]) -> dict[str, list[str]]:

@@ -2,13 +2,14 @@
 
 import logging
 import os
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
 from asrkit.core.errors import AsrkitError, some
-from asrkit.core.stamps import Step, require_finished
+from asrkit.core.stamps import Step, locked, require_finished
 from asrkit.data.tables import TableFile
 from asrkit.steps.align import align
 from asrkit.steps.features import at_rate_of, has_features, make_features
@@ -21,11 +22,15 @@ log = logging.getLogger(__name__)
 
 def train_on_all_ranks(config: SystemConfig, training: Training) -> None:
     """Under torchrun the first rank does every step, and the others join it to train each network."""
-    if "RANK" not in os.environ or os.environ.get("WORLD_SIZE", "1") == "1":
-        return train(config, training)
-    from asrkit.training.ranks import run_together
+    has_ranks = "RANK" in os.environ and os.environ.get("WORLD_SIZE", "1") != "1"
+    # Each step has a lock too, but between two of them a second run would get in.
+    with nullcontext() if has_ranks and os.environ["RANK"] != "0" else locked(training.model / "work"):
+        if has_ranks:
+            from asrkit.training.ranks import run_together
 
-    return run_together(lambda: train(config, training))
+            run_together(lambda: train(config, training))
+        else:
+            train(config, training)
 
 
 def train(config: SystemConfig, training: Training, sources: tuple[Path, ...] = ()) -> None:

@@ -8,6 +8,7 @@ import msgspec
 import safetensors.torch
 import torch
 
+from asrkit.core.errors import AsrkitError
 from asrkit.core.stamps import replacing
 
 Weights = dict[str, torch.Tensor]
@@ -61,8 +62,11 @@ class Checkpoints:
     def progress(self) -> Progress | None:
         if not self._last.is_file():
             return None
-        with safetensors.safe_open(self._last, "pt") as file:
-            return msgspec.json.decode(file.metadata()["progress"], type=Progress)
+        try:
+            with safetensors.safe_open(self._last, "pt") as file:
+                return msgspec.json.decode(file.metadata()["progress"], type=Progress)
+        except safetensors.SafetensorError as error:
+            raise AsrkitError(f"{self._last}: is damaged: {error}.", "Delete its folder to start again.") from None
 
     def restore(self, network: torch.nn.Module, optimizer: torch.optim.Optimizer) -> None:
         parts: dict[str, Weights] = {}

@@ -1,5 +1,6 @@
 """Transducers as arrays, and their passage to and from kaldifst, which has no bulk access to arcs."""
 
+import errno
 import struct
 import tempfile
 from collections.abc import Sequence
@@ -45,7 +46,8 @@ class Fst(NamedTuple):
     @classmethod
     def from_kaldi(cls, fst: kaldifst.StdVectorFst) -> "Fst":
         with tempfile.TemporaryDirectory() as folder:
-            kaldifst.StdConstFst(fst).write(f"{folder}/fst")
+            if not kaldifst.StdConstFst(fst).write(f"{folder}/fst"):
+                raise OSError(errno.ENOSPC, "cannot write a graph here", folder)
             content = Path(folder, "fst").read_bytes()
         start, state_count, arc_count = _SIZES.unpack_from(content, len(_PREAMBLE))
         offset = len(_PREAMBLE) + _SIZES.size

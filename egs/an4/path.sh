@@ -18,5 +18,7 @@ fi
 . "$asrkit_root/utils/env.sh" || return 1
 if [ -w "$recipe" ]; then
   echo "$asrkit_root" > "$recipe/.asrkit-root"
-  [ -e "$recipe/utils" ] || cp -R "$asrkit_root/utils" "$recipe/utils"
+  if [ ! -e "$recipe/utils" ]; then # whole or not at all
+    cp -R "$asrkit_root/utils" "$recipe/.utils.$$" && mv "$recipe/.utils.$$" "$recipe/utils"
+  fi
 fi

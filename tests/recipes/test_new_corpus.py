@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from helpers import ROOT, asrkit, copy_recipe, run, table, tiny_encoder, write_files
+from helpers import ROOT, asrkit, chirp, copy_recipe, run, table, tiny_encoder, write_files
 
 from asrkit import Recognizer
 from asrkit.data.audio import resample
@@ -35,24 +35,31 @@ def error_rates(done):
 
 @pytest.fixture(scope="module")
 def calls(tmp_path_factory):
-    """A recipe for telephone calls in Greek letters: 8 kHz, a speaker on each channel, and both talking at once."""
+    """A recipe for telephone calls in Greek letters: 8 kHz, a speaker on each channel, and both talking at once.
+
+    Every set also has clips of 40 ms, of no samples and of digital silence, at another rate and with no words.
+    """
     root, sample = tmp_path_factory.mktemp("calls"), ROOT / "egs/speech_commands/sample"
-    takes, rows = sorted(path.name for path in (sample / "yes").iterdir())[:20], ["path,speaker,channel,start,end,text"]
-    for number in range(len(takes) // 2):
+    takes, rows = sorted(path.name for path in (sample / "yes").iterdir()), {"train": [], "dev": [], "test": []}
+    for number, name in enumerate(["train"] * 8 + ["dev", "test"]):
         sound = np.zeros((8000 * 2 * len(WORDS), 2))
         for channel, take in enumerate(takes[2 * number :][:2]):
             for at, word in enumerate(np.roll(list(WORDS), channel)):
                 clip = resample(*soundfile.read(sample / word / take), 8000)
                 sound[16000 * at :][: len(clip), channel] = clip
-                rows.append(
-                    f"{number}.wav,{take[:8]},{'AB'[channel]},{2 * at},{2 * at + len(clip) / 8000},{WORDS[word]}"
-                )
+                times = f"{2 * at},{2 * at + len(clip) / 8000}"
+                rows[name].append(f"{number}.wav,{take[:8]},{'AB'[channel]},{times},{WORDS[word]}")
         soundfile.write(root / f"{number}.wav", sound, 8000, "ULAW")
-    write_files(root, SYNTHETIC="", **{"calls.csv": "\n".join(rows)})
-    asrkit("new", root / "my recipe", "--corpus", "calls.csv", cwd=root)
-    with open(root / "my recipe/conf/gmm.yaml", "a") as config:
+    for name, own in rows.items():
+        for kind, samples in (("brief", chirp(0.04)), ("empty", chirp(0)), ("silent", 0 * chirp(1))):
+            soundfile.write(root / f"{name}_{kind}.wav", samples, 16000)
+            own.append(f"{name}_{kind}.wav,odd_{name},,0,,")
+        write_files(root, SYNTHETIC="", **{f"{name}.csv": "\n".join(["path,speaker,channel,start,end,text", *own])})
+    recipe = tmp_path_factory.mktemp("my recipe")
+    asrkit("new", recipe, "--corpus", ".", cwd=root)
+    with open(recipe / "conf/gmm.yaml", "a") as config:
         config.write("train: {last_rung: mono, mono_iterations: 6}\n")
-    return root / "my recipe"
+    return recipe
 
 
 def test_every_model_is_tried(calls):
@@ -68,7 +75,9 @@ def test_a_model_on_segmented_two_channel_calls(calls, model):
     assert len(rates) == 2 and (model != "gmm" or rates[1] <= 12.5)
     assert recognizer.sample_rate == (16000 if model.startswith("pretrained") else 8000)
     heard = table(calls / f"exp/{model}/decode_test/text")
-    assert heard.keys() == table(calls / "data/test/text").keys() and len(heard) == 8
+    assert heard.keys() == table(calls / "data/test/text").keys() and len(heard) == 11
+    assert [text for key, text in heard.items() if key.startswith("odd")] == [""] * 3
+    assert "nan" not in done.stderr.split() and "not finite" not in done.stderr
     assert set("".join(heard.values()).replace("<unk>", "")) <= set(" ".join(WORDS.values()))
 
 

@@ -4,13 +4,21 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
 ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+
+# A process starts out with its parent's peak of memory, so a small one starts the command.
+_WATCH = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("", time.perf_counter() - started, usage.ru_maxrss, file=sys.stderr)
+sys.exit(bool(status))
+"""
 
 
 class Run(NamedTuple):
@@ -21,17 +29,13 @@ class Run(NamedTuple):
 
 def timed(*command: object, cwd: Path | None = None, **variables: str) -> Run:
     """Run a whole command, start-up included."""
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        started = time.perf_counter()
-        arguments, environment = [str(part) for part in command], ENVIRONMENT | variables
-        process = subprocess.Popen(arguments, cwd=cwd, env=environment, stdout=output, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        output.seek(0)
-        errors.seek(0)
-        if status:
-            sys.exit(f"{' '.join(arguments)} failed:\n{output.read()}{errors.read()[-2000:]}")
-        return Run(seconds, usage.ru_maxrss / 1024, output.read())
+    arguments = [str(part) for part in command]
+    watched = [sys.executable, "-S", "-c", _WATCH, *arguments]
+    done = subprocess.run(watched, cwd=cwd, env=ENVIRONMENT | variables, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{' '.join(arguments)} failed:\n{done.stdout}{done.stderr[-2000:]}")
+    seconds, kilobytes = map(float, done.stderr.split()[-2:])
+    return Run(seconds, kilobytes / 1024, done.stdout)
 
 
 def prepared_recipe(name: str, corpus: Path, work: Path) -> Path:

@@ -7,8 +7,8 @@ from pathlib import Path, PurePath
 
 from asrkit.core.errors import AsrkitError
 from asrkit.core.stamps import files_under
+from asrkit.data.formats import AUDIO_SUFFIXES
 from asrkit.data.importing import folders, listings, manifests
-from asrkit.data.paths import AUDIO_SUFFIXES
 from asrkit.data.utterances import Utterance
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ from pathlib import Path
 from asrkit.core.errors import AsrkitError
 from asrkit.core.stamps import files_under
 from asrkit.core.text import read_lines
+from asrkit.data.formats import AUDIO_SUFFIXES
 from asrkit.data.importing.fields import Finder, check_span, parse_channels, parse_seconds
-from asrkit.data.paths import AUDIO_SUFFIXES
 from asrkit.data.tables import parse_rows
 from asrkit.data.utterances import Utterance
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from asrkit.core.jobs import Lazy
 from asrkit.data.directory import DataDir
-from asrkit.data.selection import evenly
+from asrkit.data.selection import at_most
 from asrkit.features.reader import FeatureReader
 from asrkit.scoring.tuning import Grid
 from asrkit.systems.attention.config import AttentionConfig, DecodeConfig
@@ -22,9 +22,8 @@ log = logging.getLogger(__name__)
 
 
 def tune(stored: StoredModel, training: Training, output: Path) -> None:
-    config, dev = cast(AttentionConfig, stored.config), DataDir.load(training.dev)
-    if len(dev.speakers) > config.tune.utterances:
-        dev = dev.subset(evenly(dev.utterances, config.tune.utterances))
+    config = cast(AttentionConfig, stored.config)
+    dev = at_most(DataDir.load(training.dev), config.tune.utterances)
     kept = {key: getattr(config.decode, key) for key in ("search", "lexicon", "maskctc_n_iterations")}
     decode = DecodeConfig(beam=config.tune.beam, device=config.train.device, **kept)
     Language.from_lang(training.lang).save(output / "model")

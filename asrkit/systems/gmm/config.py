@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 import msgspec
-from msgspec import field
+from msgspec import UNSET, UnsetType, field
 
 from asrkit.core.config import Count, NonNegative, Positive, Section, Whole
 from asrkit.systems.base import SystemConfig
@@ -54,6 +54,7 @@ class TuneConfig(Section):
     beam: Positive = 16.0
     max_active: Count = 7000
     lattice_beam: Positive = 6.0
+    utterances: Count | UnsetType = UNSET  # of dev, at most
 
 
 class DecodeConfig(Section):

@@ -9,6 +9,7 @@ from asrkit.core import config as yaml_config
 from asrkit.core.arrays import save_arrays
 from asrkit.core.jobs import Jobs
 from asrkit.data.directory import DataDir
+from asrkit.data.selection import at_most
 from asrkit.features.config import FeatureConfig
 from asrkit.features.reader import FeatureReader
 from asrkit.lang.lexicon import Lexicon
@@ -26,7 +27,8 @@ log = logging.getLogger(__name__)
 def tune_ladder(config: GmmConfig, training: Training, ladder: Path, output: Path) -> None:
     """Write each rung's decoding graph, its errors at every pair of weights, and the chosen pair."""
     tune = config.tune
-    reader = FeatureReader(DataDir.load(training.dev), yaml_config.load(ladder / "features.yaml", FeatureConfig))
+    dev = at_most(DataDir.load(training.dev), tune.utterances or None)
+    reader = FeatureReader(dev, yaml_config.load(ladder / "features.yaml", FeatureConfig))
     compiler = PhoneCompiler(Lexicon.load(ladder / "dict"))
     phones = compiler.for_language_model(read_arpa(training.lang / "lm.arpa"))
     grid = Grid(lm_weight=tune.lm_weights, penalty=tune.penalties)
