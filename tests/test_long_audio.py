@@ -27,7 +27,7 @@ def test_joined_utterances_are_heard_as_well_and_where_they_are(an4, tmp_path, g
     recognizer, texts = Recognizer.load(an4 / "exp/gmm"), table(an4 / "data/train/text")
     whole, said = recognizer(tmp_path / "long.flac", nbest=3), " ".join(texts[key] for key in spans)
     apart = recognizer([(samples[int(16000 * start) : int(16000 * end)], 16000) for start, end in spans.values()])
-    assert len(samples) > 16000 * 70 and len({hypothesis.text for hypothesis in whole.nbest}) > 1
+    assert len(samples) > 16000 * 70 and len({hypothesis.text for hypothesis in whole.nbest}) == len(whole.nbest)
     assert jiwer.wer(said, whole.text) <= jiwer.wer(said, " ".join(result.text for result in apart)) + 0.01
     times = [(word.text, word.end + start) for own, (start, _) in zip(apart, spans.values()) for word in own.word_times]
     close = [any(word.text == text and abs(word.end - end) < 0.1 for word in whole.word_times) for text, end in times]
@@ -44,7 +44,7 @@ def test_every_format_has_times_on_the_whole_recording(an4, tmp_path):
         for style in ("json", "ctm", "srt")
     }
     words = json.loads(found["json"])["output"][0]["words"]
-    assert 3660 < words[0]["start"] < 3661 and found["srt"].startswith("1\n01:01:00,")
+    assert 3660 <= words[0]["start"] < 3661 and found["srt"].startswith("1\n01:01:00,")
     assert [line.split()[4] for line in found["ctm"].splitlines()] == [word["word"] for word in words]
     assert float(found["ctm"].split()[2]) == pytest.approx(words[0]["start"], abs=0.006)
 

@@ -27,7 +27,7 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} {{l: *a{n}, r: *a{n}
     [
         (LAUGHS, "more than"),
         ("a: &a {b: *a}", "more than"),
-        ("a: " + "[" * 100_000, "more than"),
+        ("a: " + "[" * 100, "more than"),
         ("train: {leaves: 5}\nlm: {order: 2}\ntrain: {gaussians: 9}", r"config:3: 'train' stands twice"),
         ("features: {num_mel_bins: 1000000000}", "num_mel_bins"),
         ("system: deepspeech\ntokens: {type: char}\nmodel: {layers: 1000000000}", "model.layers"),

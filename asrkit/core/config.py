@@ -91,7 +91,7 @@ def _check_shape(text: str, source: object) -> None:
     opened: list[tuple[Any, int, dict[object, None]]] = []  # a collection, the values before it, and its members
     values = 0
     for event in yaml.parse(text, _LOADER):
-        where = f"{source}:{event.start_mark.line + 1}"
+        where = f"{source}:{event.start_mark.line + 1}" if event.start_mark else source
         if isinstance(event, yaml.CollectionEndEvent):
             start, before, _ = opened.pop()
             sizes[start.anchor] = values - before

@@ -1,5 +1,6 @@
 """Kaldi's binary matrix archives. The only module that uses kaldiio."""
 
+import os
 import struct
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -23,6 +24,8 @@ def write_matrix(archive: BinaryIO, key: str, matrix: np.ndarray) -> int:
 def read_matrices(entries: Iterable[str]) -> Iterator[np.ndarray]:
     """The matrices at scp `entries` such as `feats.ark:12` or `feats.ark:12[0:99]`."""
     for path, places in groupby(map(split_entry, entries), key=lambda place: place[0]):
+        if not os.path.isfile(path):
+            raise AsrkitError(f"{path}: no such archive.", "Compute the features again.")
         with open(path, "rb") as archive:
             for _, offset, ranges in places:
                 yield _slice(_read_matrix(archive, offset or 0), ranges)

@@ -39,12 +39,13 @@ def read_rows(lines: Sequence[str], source: object, wanted: Collection[str]) -> 
 
 def read_cells(lines: Sequence[str], source: object, delimiter: str, first: int = 1) -> Iterator[tuple[int, list[str]]]:
     """Of each row that is not empty. Tab-separated text often leaves quotes unescaped, so there they join no cells."""
-    quoting = csv.QUOTE_NONE if delimiter in "\t|" else csv.QUOTE_MINIMAL
-    ended = (f"{line.rstrip(' ')}\n" for line in lines)
-    reader, at = csv.reader(ended, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True), first
+    is_plain, ended, at = delimiter in "\t|", (f"{line.rstrip(' ')}\n" for line in lines), first
+    reader = csv.reader(
+        ended, delimiter=delimiter, quotechar=None if is_plain else '"', skipinitialspace=True, strict=True
+    )
     try:
         for row in reader:
-            if any(cells := [_unquoted(cell.strip()) if quoting == csv.QUOTE_NONE else cell.strip() for cell in row]):
+            if any(cells := [_unquoted(cell.strip()) if is_plain else cell.strip() for cell in row]):
                 yield at, cells
             at = first + reader.line_num
     except csv.Error as error:

@@ -120,7 +120,7 @@ def _file_names(utterances: Sequence[Utterance], scope: Callable[[Utterance], Ha
     """Their stems, or where two of one `scope` share a stem, all that tells the paths apart."""
     scopes = {utterance.audio: scope(utterance) for utterance in utterances}
     names = {file: _identifier(file.stem) for file in scopes}
-    root = os.path.commonpath([file.parent for file in scopes] or [""])
+    root = os.path.commonpath([file.parent for file in scopes] or [Path()])
     for longer in (lambda file: file.with_suffix(""), lambda file: file):
         uses = Counter((scopes[file], name) for file, name in names.items())
         for file in [file for file, name in names.items() if uses[scopes[file], name] > 1]:

@@ -1,5 +1,6 @@
 """Opening whatever a user gives as MODEL."""
 
+from asrkit.systems.store import ZIP_ERRORS
 import zipfile
 from pathlib import Path
 
@@ -39,5 +40,5 @@ def _holds(path: Path, name: str) -> bool:
     try:
         with zipfile.ZipFile(path) as bundle:
             return name in bundle.namelist()
-    except zipfile.BadZipFile:
+    except ZIP_ERRORS:
         return False

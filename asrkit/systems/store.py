@@ -25,7 +25,8 @@ FORMAT_VERSION = 1
 MOST_ZIP_BYTES = 8 << 30  # unpacked
 _MOST_MANIFEST_BYTES = 1 << 20
 _ZIP_COMMENT = b"asrkit model"
-ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError)
+# zipfile lets through whatever a damaged header leads to: a seek before the start, an unknown method, a password.
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, UnicodeError, NotImplementedError, RuntimeError)
 
 
 class Manifest(Section):
@@ -127,7 +128,7 @@ class StoredModel:
             return self._read[name]
         try:
             content = (self.root / name).read_bytes()
-        except (OSError, KeyError, *ZIP_ERRORS):
+        except (KeyError, *ZIP_ERRORS):
             content = None
         if content is None or _hash(content) != self.manifest.files.get(name):
             raise AsrkitError(
@@ -150,7 +151,7 @@ class StoredModel:
                     ours = old.comment == _ZIP_COMMENT
                     if ours and old.read(MANIFEST) == manifest:
                         return False
-            except (OSError, KeyError, *ZIP_ERRORS):
+            except (KeyError, *ZIP_ERRORS):
                 ours = False
             if not ours:
                 raise AsrkitError(f"{target}: exists, and is not a model that asrkit packed.", "Choose another name.")

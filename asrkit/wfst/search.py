@@ -178,10 +178,12 @@ def _search(
 
     end = slots[nodes - 1]
     finished = base <= end < top and tokens[end].node == nodes - 1
-    last = tokens[end if finished else best]
-    last.next = _NONE
-    count = _prune(links, count, tokens, np.int32(end if finished else best), lattice_width)
-    count = _add_link(links, count, last.link, np.int32(0), len(frames), last.cost, last.graph_cost)
+    last = np.int32(end if finished else best)
+    tokens[last].next = _NONE
+    count = _prune(links, count, tokens, last, lattice_width)
+    # Field first: numba frees an array at the last use of its name, even while one of its records is being read.
+    link, cost, graph_cost = tokens["link"][last], tokens["cost"][last], tokens["graph_cost"][last]
+    count = _add_link(links, count, link, np.int32(0), len(frames), cost, graph_cost)
     return links[:count].copy(), finished
 
 

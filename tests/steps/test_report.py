@@ -46,7 +46,7 @@ def test_the_page_shows_the_scores_and_plays_the_audio(experiments, browser, tmp
     rows = [[cell.strip() for cell in row] for row in each(".result", "innerText.split('\\t')")]
     rate = (experiments / "gmm/decode_test/scoring/wer").read_text().split()[1]
     gmm, rival = (next(row for row in rows[1:] if row[0].startswith(name)) for name in ("gmm", "<b>rival"))
-    assert gmm[1] == rate and "synthetic" in gmm[0] and gmm[-2].endswith(" s") and gmm[-1].endswith(" s")
+    assert gmm[1] == rate and "synthetic" in gmm[0] and all(cell.endswith((" s", " min")) for cell in gmm[-2:])
     assert rival[2].startswith("3 / ") and len(each("meter")) == 4
     assert any(text.endswith(MARKUP) for text in each(".pair.sub")) and "·EXTRA" in each(".pair.ins")
     assert each(".pair.del") and "syn22" in each(".speakers td") and not each("img, script")

@@ -52,10 +52,10 @@ def read_manifest(path: Path) -> list[Utterance]:
             raise AsrkitError(f"{where}: has no {columns['text' if name else 'path']}.", "Complete the line.")
         if text.lower().endswith((".txt", ".lab")) and columns["text"].endswith(("txt", "path")):
             text = _text_in(find(text), where)
-        span = _span(record, where) if is_cut else (None, None)
+        start, end = _span(record, where) if is_cut else (None, None)
         speaker, key = (record.get(field) or "" for field in ("speaker", "id"))
         utterances.append(
-            Utterance(speaker, "", find(name), text if columns["text"] else None, *span, channel, key, where)
+            Utterance(speaker, "", find(name), text if columns["text"] else None, start, end, channel, key, where)
         )
     if {record.get("channel") for _, record in records} == {"1"}:
         _refuse_unclear_channel(utterances[0])

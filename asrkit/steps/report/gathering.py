@@ -20,7 +20,7 @@ from asrkit.scoring.report import Summary
 from asrkit.scoring.scorer import Counts, Pair, align
 from asrkit.scoring.tuning import Tuning
 from asrkit.steps.score import scored_directories
-from asrkit.systems.gmm.config import RUNGS
+from asrkit.systems.gmm.config import RUNGS, Rung
 from asrkit.systems.store import MANIFEST
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ class Experiment(NamedTuple):
     description: str
     seconds: float  # of training and tuning; 0 if not known
     curve: str  # a PNG file in base64
-    rungs: dict[str, float]  # a GMM's dev error rates
+    rungs: dict[Rung, float]  # a GMM's dev error rates
 
 
 class Mistake(NamedTuple):
@@ -102,7 +102,10 @@ def _worst(scoring: Path, data: DataDir | None, count: int) -> list[Mistake]:
     wrong = (key for key, row in rows.items() if row.counts.errors)
     keys = sorted(wrong, key=lambda key: (-rows[key].counts.errors, rows[key].counts.length))[:count]
     pairs = align([rows[key].said for key in keys], [rows[key].heard for key in keys]) if keys else []
-    return [Mistake(key, rows[key].counts, own, _clip(data, key) if data else "") for key, own in zip(keys, pairs)]
+    return [
+        Mistake(key, rows[key].counts, own, _clip(data, key) if data and key in data.speakers else "")
+        for key, own in zip(keys, pairs)
+    ]
 
 
 def _load_data(path: Path) -> DataDir | None:
@@ -119,7 +122,7 @@ def _clip(data: DataDir, utterance: str) -> str:
     import soundfile
 
     try:
-        samples, rate = read_clip(data, utterance) if utterance in data.speakers else ((), 0)
+        samples, rate = read_clip(data, utterance)
     except AsrkitError as error:
         log.warning("The report will lack the audio of '%s': %s", utterance, error.problem)
         return ""
