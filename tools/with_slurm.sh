@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
 # Runs a command beside a one-node Slurm of its own on loopback: tools/with_slurm.sh COMMAND...
-# It needs Debian's slurm-wlm and munge, and root, since slurmd starts jobs as their users. Without them the command
-# runs alone, and the tests that need Slurm skip.
+# It needs Debian's slurm-wlm and munge; root, since slurmd starts jobs as their users; and a host name that stands for a
+# loopback address, since that is where the daemons listen. Otherwise the command runs alone, and tests of Slurm skip.
 set -euo pipefail
 PATH=$PATH:/usr/sbin
 if [ "$(id -u)" -ne 0 ] || ! type slurmctld slurmd munged mungekey > /dev/null 2>&1; then exec "$@"; fi
+address=$(getent ahostsv4 "$(uname -n)" | awk 'NR == 1 {print $1}') || true
+if [[ $address != 127.* ]]; then exec "$@"; fi
 
 state=$(mktemp -d) daemons=()
 # shellcheck disable=SC2329
@@ -19,7 +21,7 @@ free_port() { python3 -c 'import socket; s = socket.create_server(("127.0.0.1", 
 export SLURM_CONF=$state/slurm.conf ASRKIT_TEST_SLURM=1
 cat > "$SLURM_CONF" << END
 ClusterName=test
-SlurmctldHost=localhost(127.0.0.1)
+SlurmctldHost=localhost($address)
 SlurmctldPort=$(free_port)
 SlurmdPort=$(free_port)
 CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
@@ -36,7 +38,7 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SchedulerParameters=batch_sched_delay=0
 SlurmdParameters=config_overrides
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=4 RealMemory=4000
+NodeName=localhost NodeAddr=$address CPUs=4 RealMemory=4000
 PartitionName=test Nodes=ALL Default=YES MaxTime=60 State=UP
 END
 mungekey --create --keyfile "$state/munge.key"

@@ -136,7 +136,7 @@ def serve(tasks: Path) -> None:
             continue
         print(f"Task {task}", flush=True)
         if (wanted := task.partition(".")[0]) != number:
-            number, work = wanted, pickle.loads((tasks / "work" / number).read_bytes())
+            number, work = wanted, pickle.loads((tasks / "work" / wanted).read_bytes())
         assert work
         try:
             with single_threaded_blas():

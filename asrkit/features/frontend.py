@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 ReadFile = Callable[[str], bytes]
 ENCODER_DESCRIPTION, ENCODER_WEIGHTS = "encoder.json", "encoder.safetensors"
+_BRIEF_SECONDS = 0.11  # of frames: too little to hold a word
 
 
 class PretrainedExtractor:
@@ -70,7 +71,7 @@ class PretrainedExtractor:
     def without_steady(self, utterances: Sequence[np.ndarray], least_range_db: float) -> list[np.ndarray]:
         """The encoder's features do not show the level. Digital silence has no frames already."""
         if not self._fbank:
-            return list(utterances)
+            return [own if len(own) * self.frame_seconds > _BRIEF_SECONDS else own[:0] for own in utterances]
         audible = self._fbank.without_steady([self.fbank_of(own) for own in utterances], least_range_db)
         return [own if len(kept) else own[:0] for own, kept in zip(utterances, audible)]
 
