@@ -1,10 +1,11 @@
-# HMM-GMM, at the sizes of Kaldi's recipe for this corpus. Wider beams gained nothing on dev.
+# HMM-GMM. Sizes and beams were chosen on part of dev.
 system: gmm
-model:
-  adaptation_passes: 1
 train:
-  leaves: 2500
-  gaussians: 15000
+  mono_gaussians: 1000
+  leaves: 3000
+  gaussians: 24000
+  iterations: 18
+  realign_every: 3
 tune:
   utterances: 200
   beam: 10
