@@ -1,10 +1,14 @@
 """What the tests share."""
 
+import atexit
+import functools
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +20,7 @@ AN4_SAMPLE = ROOT / "egs/an4/sample"
 # The recipes must use the environment that runs the tests.
 ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
+WARM_COMMANDS = "features|train|decode|align|inspect|transcribe|keywords"
 VOCABULARY = ["|", *"abcdefghijklmnopqrstuvwxyz", "[UNK]", "[PAD]"]  # as fine-tuning tutorials lay it out
 
 needs_kaldi = pytest.mark.skipif(not shutil.which("compute-wer"), reason="Kaldi's programs are not on PATH")
@@ -27,7 +32,25 @@ def outside(variable, name=""):
     return Path(os.environ[variable]).resolve() / name
 
 
-def run(*command, cwd=None, ok=True, stdin=None, env=ENVIRONMENT):
+@functools.cache
+def warm_environment():
+    """In which `asrkit` hands the commands that load models to warm.py."""
+    if sys.platform != "linux":  # elsewhere forking is not safe
+        return ENVIRONMENT
+    folder, script = tempfile.TemporaryDirectory(), Path(__file__).with_name("warm.py")
+    address, program = f"{folder.name}/socket", Path(folder.name, "asrkit")
+    server = subprocess.Popen([sys.executable, script, "serve", address], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    atexit.register(lambda: (server.stdin.close(), server.wait(), folder.cleanup()))
+    server.stdout.readline()
+    call = shlex.join([sys.executable, "-S", str(script), "call", address])
+    real = shlex.quote(shutil.which("asrkit", path=ENVIRONMENT["PATH"]))
+    program.write_text(f'#!/bin/sh\ncase $1 in {WARM_COMMANDS}) exec {call} "$@";; esac\nexec {real} "$@"\n')
+    program.chmod(0o755)
+    return ENVIRONMENT | {"PATH": f"{folder.name}{os.pathsep}{ENVIRONMENT['PATH']}"}
+
+
+def run(*command, cwd=None, ok=True, stdin=None, env=None):
+    env = env or warm_environment()
     done = subprocess.run(
         [str(part) for part in command], cwd=cwd, env=env, input=stdin, capture_output=True, text=True
     )

@@ -1,12 +1,11 @@
 """Opening whatever a user gives as MODEL."""
 
-from asrkit.systems.store import ZIP_ERRORS
 import zipfile
 from pathlib import Path
 
 from asrkit.core.errors import AsrkitError
 from asrkit.lang.tokens import BPE_MODEL
-from asrkit.systems.store import MANIFEST, StoredModel
+from asrkit.systems.store import MANIFEST, ZIP_ERRORS, StoredModel
 
 ESPNET_MANIFEST = "meta.yaml"
 HUB = "hf:"  # before the name of a model on Hugging Face

@@ -12,6 +12,7 @@ from asrkit.lang.estimation import isolated_words, kneser_ney
 from asrkit.lang.lexicon import Lexicon
 from asrkit.lang.ngram import NgramModel
 from asrkit.wfst import lattice, search
+from asrkit.wfst.fst import ARC, Fst
 from asrkit.wfst.graph import expand_hmms
 from asrkit.wfst.phones import PhoneCompiler
 
@@ -160,3 +161,13 @@ def test_a_unigram_model_with_a_word_that_the_lexicon_lacks():
     flat = graph(lambda: NgramModel({("a",): -0.5, ("zz",): -0.1, ("</s>",): -0.5}, {}))
     found = lattice.nbest(search.decode(flat, random_scores(0), WIDE), 99)
     assert {spelled(words) for words, _ in found} == {("a",) * count for count in range(5)}
+
+
+def test_a_graph_so_large_that_freed_tokens_leave_the_address_space():
+    states = 700_000
+    arcs = np.zeros(2, ARC)
+    arcs["source"], arcs["target"], arcs["input"], arcs["output"] = [0, 1], [1, 2], [1, 2], [7, 8]
+    final_costs = np.where(np.arange(states) == 2, 0, np.inf).astype(np.float32)
+    graph = expand_hmms(Fst(arcs, final_costs), np.array([[0], [1]]), np.array([0]))
+    links = search.decode(graph, np.array([[-1, -9], [-9, -2]], np.float32), search.Beam(1.0, 5.0))
+    assert lattice.nbest(links, 1) == [((7, 8), 3.0)]
