@@ -35,15 +35,15 @@ def score(reference: Path, decode: Path, scorer: Scorer) -> Summary | None:
     speakers = text.with_name("utt2spk")
     synthetic = any((path / SYNTHETIC).is_file() for path in (text.parent, decode))
     files = [text, speakers, *(file for source in sources for file in source.files)]
-    data = os.path.relpath(text.parent.resolve(), decode.resolve())
-    step = Step(decode / "scoring", "scoring", digest_files(files), scorer.digest(), synthetic, data)
+
+    step = Step(decode / "scoring", "scoring", digest_files(files), scorer.digest(), synthetic, version=2)
     if step.is_current():
         summary = Summary.load(step.directory)
     else:
         if not (transcripts := read_transcripts(text)):
             raise AsrkitError(f"{text}: is empty, so there is nothing to score against.")
         summary, alignments = _score(transcripts, sources, scorer, synthetic)
-        summary.data = data
+        summary.data = os.path.relpath(text.parent.resolve(), decode.resolve())
         if decode.is_dir() and os.access(decode, os.W_OK):
             with step.writing() as staging:
                 write_report(staging, summary, alignments, read_table(speakers) if speakers.is_file() else {})
