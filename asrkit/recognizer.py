@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, pairwise
 from numbers import Real
 from pathlib import Path
 from typing import Any, overload
@@ -178,11 +178,13 @@ class Recognizer:
         return results
 
     def _in_pieces(self, blocks: Iterable[sound.Audio], rate: int, nbest: int) -> list[Hypothesis]:
-        """The pieces of a window count as one speaker: few are long enough to adapt to alone."""
+        """Pieces up to a long pause count as one speaker. Adapting to more would mix the voices of a conversation."""
         found: list[tuple[float, list[Hypothesis]]] = []
         for pieces in filter(None, cut_at_pauses((block.mono() for block in blocks), rate)):
             features = self._extractor.many([(piece.samples, rate) for piece in pieces])
-            found += zip((piece.start for piece in pieces), self._model.recognise([features], nbest))
+            turns = [index for index, piece in enumerate(pieces) if not (index and piece.goes_on)]
+            speakers = [features[first:end] for first, end in pairwise([*turns, len(pieces)])]
+            found += zip((piece.start for piece in pieces), self._model.recognise(speakers, nbest))
         return join_pieces(found, nbest, self._model.frame_seconds)
 
     def _samples(self, audio: AudioInput, sample_rate: int | None) -> np.ndarray:

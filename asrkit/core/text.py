@@ -13,6 +13,10 @@ _TAG_OR_CHARACTER = re.compile(r"\[[^\]\s]+\]|<[^>\s]+>|.")
 
 def decode_lines(content: bytes | bytearray, source: object) -> list[str]:
     """The lines of UTF-8 `content`, blank ones included so that line numbers hold."""
+    return decode_text(content, source).split("\n")
+
+
+def decode_text(content: bytes | bytearray, source: object) -> str:
     try:
         text, bad = content.decode(), content.find(0)  # NULs are how UTF-16 looks when it has no mark
     except UnicodeDecodeError as error:
@@ -20,8 +24,8 @@ def decode_lines(content: bytes | bytearray, source: object) -> list[str]:
     if bad >= 0:
         line = content.count(b"\n", 0, bad) + 1
         raise AsrkitError(f"{source}:{line}: this is not UTF-8 text.", "Save the file as UTF-8.")
-    # Files that were joined have byte-order marks within.
-    return text.removeprefix("\ufeff").replace("\n\ufeff", "\n").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return text.removeprefix("\ufeff").replace("\n\ufeff", "\n")  # files that were joined have marks within
 
 
 def read_lines(path: Traversable) -> list[str]:

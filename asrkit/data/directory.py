@@ -1,8 +1,9 @@
 """Kaldi's data directory."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -110,16 +111,22 @@ class DataDir:
         return file, channel
 
     def subset(self, utterances: Iterable[str]) -> "DataDir":
-        kept = set(utterances)
+        kept = utterances if isinstance(utterances, Set) else set(utterances)
         segments = self.tables.get("segments")
         recordings = {segments[utterance].split()[0] for utterance in kept} if segments else kept
-        speakers = {self.speakers[utterance] for utterance in kept}
+        speakers = {self.speakers[utterance] for utterance in kept} if self.tables.keys() & SPEAKER_TABLES else kept
         keys = dict.fromkeys(RECORDING_TABLES, recordings) | dict.fromkeys(SPEAKER_TABLES, speakers)
-        tables = {}
-        for name, rows in self.tables.items():
-            wanted = keys.get(name, kept)
-            tables[name] = {key: value for key, value in rows.items() if key in wanted}
+        tables = {name: _only(rows, keys.get(name, kept)) for name, rows in self.tables.items()}
         return DataDir(self.path, tables, self.notes)
+
+
+def _only(rows: Table, wanted: Set[str]) -> Table:
+    if 2 * len(wanted) < len(rows):
+        return {key: value for key, value in rows.items() if key in wanted}
+    kept = rows.copy()  # far quicker than filling a new one
+    for key in filterfalse(wanted.__contains__, rows):
+        del kept[key]
+    return kept
 
 
 def utterance_source(names: Collection[str]) -> str:

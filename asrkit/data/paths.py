@@ -2,11 +2,14 @@
 
 import os
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from asrkit.core.errors import AsrkitError
 from asrkit.data.tables import Table
 
+_WORTH_LISTING = 16  # entries in one folder
 _RANGE = r" *(?:[0-9]{1,9}(?::[0-9]{1,9})?|:)? *"
 _ARCHIVE_ENTRY = re.compile(rf"(.*):([0-9]{{1,15}})(?:\[({_RANGE}(?:,{_RANGE})?)\])?")
 
@@ -42,13 +45,28 @@ def files_read_by(entry: str) -> list[str]:
         return []
 
 
+def not_listed(entries: Iterable[str]) -> set[str]:
+    """All but those that their folder lists as plain files. Listing is four times as fast as asking for each."""
+    doubtful: set[str] = set()
+    folders: dict[str, list[str]] = {}
+    for entry in entries:
+        folders.setdefault(entry.rpartition("/")[0], []).append(entry)
+    for folder, members in folders.items():
+        listed: list[str] = []
+        if len(members) >= _WORTH_LISTING:
+            with suppress(OSError), os.scandir(folder) as listing:
+                listed = [own.path for own in listing if not own.is_symlink()]
+        doubtful |= set(members).difference(listed)
+    return doubtful
+
+
 def resolve(rows: Table, directory: Path) -> Table:
     """Make relative paths absolute.
 
     Kaldi takes them from the working directory, which it assumes to be the recipe. We look for the recipe
     among the table's own parents first, so that the table means the same from anywhere.
     """
-    relative = [key for key, entry in rows.items() if not (entry.startswith("/") or is_command(entry))]
+    relative = [key for key, entry in rows.items() if entry[:1] != "/" and not is_command(entry)]
     if not relative:
         return rows
     directory = Path(os.path.abspath(directory))

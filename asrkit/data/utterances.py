@@ -135,7 +135,7 @@ def _speaker_ids(speakers: set[str]) -> dict[str, str]:
     """Kaldi wants speakers to sort as their utterances do, which `a` and `a-2` would not."""
     ids = {speaker: _identifier(speaker) for speaker in speakers}
     if any(a and b.startswith(a) and b[len(a)] <= "-" for a, b in pairwise(sorted(set(ids.values())))):
-        mended = {speaker: re.sub(r"[!--]", "_", name) for speaker, name in ids.items()}
+        mended = {speaker: re.sub(r"[!-,-]", "_", name) for speaker, name in ids.items()}
         return mended if len(set(mended.values())) == len(set(ids.values())) else ids
     return ids
 

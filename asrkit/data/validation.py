@@ -1,10 +1,11 @@
 """What can be wrong with a data directory."""
 
+import operator
 import os
 import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import pairwise
+from itertools import compress, count, filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,15 +48,15 @@ def table_faults(files: dict[str, TableFile]) -> Iterator[Fault]:
         for key, found in file.repeats().items():
             ambiguous = len({value for _, value in found}) > 1 and name not in (*SPEAKER_TABLES, "spk2utt")
             affected = _utterances_of(key, name, segments) if ambiguous else ()
-            yield Fault(file.describe_repeat(key), affected)
+            yield Fault(file.describe_repeat(key, found), affected)
 
     main = files[utterance_source(files)]
-    if not main.rows:
+    if not main.keys:
         raise AsrkitError(f"{main.path}: lists no utterances.")
     for name in (*UTTERANCE_TABLES, *(() if segments else ("wav.scp",))):
-        if (other := files.get(name)) and other.rows.keys() != main.rows.keys():
+        if (other := files.get(name)) and other.keys != main.keys:
             for has, lacks in ((main, other), (other, main)):
-                for key in sorted(has.rows.keys() - lacks.rows.keys()):
+                for key in sorted(filterfalse(lacks.rows.__contains__, has.rows)):
                     yield Fault(f"{has.where(key)}: '{key}' is not in {lacks.path}.", (key,))
 
     if speakers := files.get("utt2spk"):
@@ -95,8 +96,13 @@ def derived_faults(files: dict[str, TableFile], data: DataDir) -> Iterator[Fault
             if sorted(spk2utt.rows.get(speaker, "").split()) != expected.get(speaker, "").split():
                 where = spk2utt.where(speaker) if speaker in spk2utt.rows else spk2utt.path
                 yield Fault(f"{where}: the utterances of '{speaker}' differ from those in utt2spk.")
+    listed = files[utterance_source(files)].keys
     for name in OPTIONAL_UTTERANCE_TABLES:
-        if (file := files.get(name)) and (differing := sorted(file.rows.keys() ^ data.speakers.keys())):
+        if (
+            (file := files.get(name))
+            and file.keys != listed
+            and (differing := sorted(file.rows.keys() ^ data.speakers.keys()))
+        ):
             yield Fault(f"{file.path}: its ids differ from those in utt2spk: {some(differing)}.")
 
 
@@ -112,8 +118,11 @@ def span_problem(utterance: str, span: Span, seconds: float) -> str | None:
 def audio_faults(files: dict[str, TableFile], data: DataDir, read_audio: bool) -> Iterator[Fault]:
     """Missing audio and segments past its end; with `read_audio`, also corrupt files and failing commands."""
     segments = files.get("segments")
-    seconds = {}
-    for recording, entry in data.tables.get("wav.scp", {}).items():
+    seconds, entries = {}, data.tables.get("wav.scp", {})
+    if not (read_audio or segments):
+        doubtful = paths.not_listed(entries.values())
+        entries = {recording: entry for recording, entry in entries.items() if entry in doubtful} if doubtful else {}
+    for recording, entry in entries.items():
         problem = None
         if read_audio or (segments and not paths.is_command(entry)):
             from asrkit.data import audio
@@ -139,10 +148,10 @@ def kaldi_objections(files: dict[str, TableFile], data: DataDir) -> Iterator[str
     """What asrkit accepts and Kaldi's scripts do not."""
     if missing := [name for name in ("utt2spk", "spk2utt") if name not in files]:
         yield f"there is no {' or '.join(missing)}"
-    if unsorted := [name for name, file in files.items() if list(file.rows) != sorted(file.rows)]:
+    if unsorted := [name for name, file in files.items() if not file.is_sorted]:
         yield f"not sorted: {', '.join(unsorted)}"
     speakers = data.speakers
-    for first, second in pairwise(data.utterances):
-        if speakers[first] > speakers[second]:
-            yield f"'{first}' and '{second}' sort in another order than their speakers"
-            break
+    utterances = data.utterances if unsorted else list(speakers)
+    owners = [speakers[utterance] for utterance in utterances] if unsorted else list(speakers.values())
+    if at := next(compress(count(1), map(operator.gt, owners, owners[1:])), None):
+        yield f"'{utterances[at - 1]}' and '{utterances[at]}' sort in another order than their speakers"

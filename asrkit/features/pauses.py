@@ -1,5 +1,6 @@
 """Cutting a long recording at its pauses, a minute at a time."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,16 +14,22 @@ LONGEST_SECONDS = 30  # of a piece; a clip that is no longer is left whole
 _WINDOW = 6000
 _SMOOTHING = 5
 _NEIGHBOURHOOD = 300  # on each side, from which the noise floor and the peak are taken
-_LEAST_PAUSE = 40
+_LONG_PAUSE = 50  # always cut at, and perhaps another speaker follows
+_LEAST_PAUSE = 20  # cut at, longest first, while a piece is longer than...
+_USUAL_PIECE = 500  # ...this: a model trained on short utterances loses its way in long ones
 _MARGIN = 40  # of a pause, kept on each side of the speech
 
 _QUIET_SHARE = 0.3  # of the way from the floor to the peak, in decibels
 _MOST_QUIET_DB = 15  # above the floor; so that a soft voice beside a loud one is not taken for a pause
 
 
+Span = tuple[int, int, bool]  # a piece in frames
+
+
 class Piece(NamedTuple):
     start: float  # in seconds
     samples: np.ndarray
+    goes_on: bool  # from the piece before it, after no more than a breath
 
 
 def cut_at_pauses(blocks: Iterable[np.ndarray], rate: int) -> Iterator[list[Piece]]:
@@ -30,36 +37,48 @@ def cut_at_pauses(blocks: Iterable[np.ndarray], rate: int) -> Iterator[list[Piec
     hop = max(int(rate) // 100, 1)
     size, held, offset = _WINDOW * hop, np.zeros(0, np.float32), 0
 
-    def pieces(spans: list[tuple[int, int]]) -> list[Piece]:
+    def pieces(spans: list[Span]) -> list[Piece]:
         found = []
-        for start, end in spans:
+        for start, end, goes_on in spans:
             # Editors and noise gates leave digital silence, which no microphone gives and no model has heard.
             if len(sounding := np.flatnonzero(held[start * hop : end * hop])):
                 first, last = (start * hop + int(index) for index in sounding[[0, -1]])
-                found.append(Piece((offset + first) / rate, held[first : last + 1]))
+                found.append(Piece((offset + first) / rate, held[first : last + 1], goes_on))
         return found
 
     for block in blocks:
         held = np.concatenate([held, block]) if len(held) else block
         while len(held) > size:
-            *whole, (resume, _) = _spans(held[:size], hop, False)
+            *whole, (resume, _, _) = _spans(held[:size], hop, False)
             yield pieces(whole)
             held, offset = held[resume * hop :], offset + resume * hop
     if len(held) >= hop:
         yield pieces(_spans(held, hop, True))
 
 
-def _spans(samples: np.ndarray, hop: int, is_last: bool) -> list[tuple[int, int]]:
-    """In frames. The last reaches the end, where the next window may go on with it."""
+def _spans(samples: np.ndarray, hop: int, is_last: bool) -> list[Span]:
+    """The last reaches the end, where the next window may go on with it."""
     level, quiet = _levels(samples[: len(samples) // hop * hop].reshape(-1, hop))
     runs = np.flatnonzero(np.diff(quiet, prepend=False, append=False)).reshape(-1, 2)
-    edges = [0]
-    for start, end in runs[runs[:, 1] - runs[:, 0] >= _LEAST_PAUSE].tolist():
+    cuts = [(0, 0), (len(level), len(level))]
+    for start, end in sorted(runs.tolist(), key=lambda run: run[0] - run[1]):
+        at = bisect_left(cuts, (start, end))
+        is_wanted = end - start >= _LEAST_PAUSE and cuts[at][0] - cuts[at - 1][1] > _USUAL_PIECE
+        if end - start >= _LONG_PAUSE or is_wanted:
+            cuts.insert(at, (start, end))
+    edges, brief = [0], [False]
+    for start, end in cuts[1:-1]:
         follows_speech, precedes_speech = start > 0, end < len(level) or not is_last
         margin = min(_MARGIN, (end - start) // max(follows_speech + precedes_speech, 1))
         edges += [start + margin * follows_speech, end - margin * precedes_speech]
-    spans = zip(edges[::2], [*edges[1::2], len(level) + 1])
-    return [part for span in spans for part in pairwise(_within_limit(level, *span))]
+        brief.append(follows_speech and end - start < _LONG_PAUSE)
+    spans = zip(edges[::2], [*edges[1::2], len(level) + 1], brief)
+    return [
+        (first, last, goes_on or first > start)
+        for start, end, goes_on in spans
+        for first, last in pairwise(_within_limit(level, start, end))
+        if not quiet[first:last].all() or last > len(level)
+    ]
 
 
 def _levels(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ from asrkit.core.errors import AsrkitError, some
 from asrkit.core.stamps import Step, replacing
 from asrkit.core.text import decode_lines, write_lines
 from asrkit.data import selection, validation
-from asrkit.data.directory import OPTIONAL_UTTERANCE_TABLES, DataDir, digest_data, read_tables
+from asrkit.data.directory import OPTIONAL_UTTERANCE_TABLES, DataDir, digest_data, read_tables, utterance_source
 from asrkit.data.tables import TableFile, invert, parse_rows, table_lines
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,10 @@ def fix(path: Path, read_audio: bool = False) -> str:
     files = read_tables(path)
     data, faults = _examine(path, files, read_audio)
     dropped = {utterance for fault in faults for utterance in fault.utterances}
-    kept = data.speakers.keys() - dropped
+    remaining = data.speakers.copy()  # in place of a new set, which takes long to fill
+    for utterance in dropped:
+        remaining.pop(utterance, None)
+    kept = remaining.keys()
     messages = [fault.message for fault in faults]
     if not kept:
         raise AsrkitError(some(messages, separator="\n"), f"No utterance would be left, so {path} is unchanged.")
@@ -65,7 +68,8 @@ def fix(path: Path, read_audio: bool = False) -> str:
 
 def _examine(path: Path, files: dict[str, TableFile], read_audio: bool) -> tuple[DataDir, list[validation.Fault]]:
     faults = list(validation.table_faults(files))
-    data = DataDir.from_files(path, files).resolved()
+    needed = {name: file for name, file in files.items() if name != "text" or name == utterance_source(files)}
+    data = DataDir.from_files(path, needed).resolved()
     return data, [*faults, *validation.derived_faults(files, data), *validation.audio_faults(files, data, read_audio)]
 
 

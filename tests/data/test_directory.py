@@ -1,7 +1,8 @@
+import re
 import shutil
 
 import pytest
-from helpers import ROOT, make_data, run, table, write_files
+from helpers import ROOT, asrkit, make_data, run, table, write_files
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -151,3 +152,13 @@ def test_relative_paths_follow_a_copied_recipe(tmp_path, monkeypatch):
     shutil.copytree(tmp_path / "old", tmp_path / "new")
     monkeypatch.chdir(tmp_path / "old")
     assert DataDir.load(tmp_path / "new/data/train").tables["wav.scp"] == {"u": f"{tmp_path}/new/wav/a"}
+
+
+def test_missing_audio_is_found_in_a_folder_that_is_listed(tmp_path):
+    data = make_data(tmp_path / "data", speakers=2, utterances=10)
+    for name in ("s0-u3", "s1-u4"):
+        (data / f"{name}.wav").unlink()
+    (data / "s1-u4.wav").symlink_to("nowhere")
+    (data / "wav.scp").write_text("\n" + (data / "wav.scp").read_text())
+    said = asrkit("data", "validate", data, ok=False).stderr
+    assert re.findall(r"wav.scp:(\d+): .*/(.*).wav: no such file", said) == [("5", "s0-u3"), ("16", "s1-u4")]

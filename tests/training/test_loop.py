@@ -162,7 +162,7 @@ def test_early_stopping_keeps_the_best_and_the_last_epochs(trainer, tmp_path):
         iter([50, 20, 10, 30, 40, 35, 1, 2, 3]),
     )
     evaluate = learner.evaluate
-    learner.evaluate = lambda: evaluate()._replace(wer=next(rates))
+    learner.evaluate = lambda *ranks: evaluate(*ranks)._replace(wer=next(rates))
     weights = learner.run()
     records = [json.loads(line) for line in (tmp_path / "run/metrics.jsonl").read_text().splitlines()]
     assert [record["dev_wer"] for record in records] == [50, 20, 10, 30, 40, 35]
