@@ -152,7 +152,7 @@ def test_librispeech_and_sphinx(tmp_path):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("m.csv", "path,speaker,channel,start,end,text\ncall.wav,x,A,1,2.5,один\ncall.wav,y,B,2,-1,<unk> два\n"),
+        ("m.csv", "path,speaker,channel,start,end,text\ncall.wav,x,A,1,2.5E+00,один\ncall.wav,y,B,2,-1,<unk> два\n"),
         ("m.csv", "path;speaker;channel;start (s);duration;text\ncall;x;0;0:01;1,5;один\ncall;y;1;2;8;<unk> два\n"),
         (
             "m.stm",
@@ -162,7 +162,7 @@ def test_librispeech_and_sphinx(tmp_path):
         (
             "m.jsonl",
             '{"audio": "call.wav", "offset": 1, "duration": 1.5, "channel": 1, "speaker": "x", "text": "один"}\n'
-            '{"audio": "call.wav", "offset": 2.0, "duration": 8, "channel": 2, "speaker": "y", "text": "<unk> два"}',
+            '{"audio": "call.wav", "offset": 2.0, "duration": 8, "channel": [2], "speaker": "y", "text": "<unk> два"}',
         ),
     ],
     ids=["start and end", "duration", "stm", "nemo"],
@@ -248,3 +248,8 @@ def test_kaldi_accepts_what_is_imported(call):
     scripts = outside("KALDI_ROOT", "egs/wsj/s5")
     data = imported(write(call / "m.stm", "call A x 1 2.5 one\ncall B x-2 2 10 two\n"))
     run("utils/validate_data_dir.sh", "--no-feats", data.path, cwd=scripts)
+
+
+def test_an_offset_that_is_no_number_is_not_taken_for_zero(call):
+    with pytest.raises(AsrkitError, match=r"m\.jsonl:1: expected a time in seconds, not 'NaN'"):
+        imported(write(call / "m.jsonl", '{"audio": "call.wav", "text": "a", "offset": NaN, "duration": 1}'))

@@ -8,7 +8,9 @@ from pathlib import Path
 from asrkit.core.errors import AsrkitError
 from asrkit.data.formats import AUDIO_SUFFIXES
 
-_SECONDS = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,6}):)?((?:\d{1,9}[.,]?\d*|[.,]\d+)(?:e-\d\d?)?) ?s?", re.ASCII | re.I)
+_SECONDS = re.compile(
+    r"(?:(?:(\d{1,4}):)?(\d{1,6}):)?((?:\d{1,9}[.,]?\d*|[.,]\d+)(?:e-\d\d?|e\+?0?\d)?) ?s?", re.ASCII | re.I
+)
 _CHANNELS = {"a": 0, "l": 0, "left": 0, "b": 1, "r": 1, "right": 1}
 _AUDIO_FOLDERS = ("", "clips", "wav", "wavs", "audio", "sph")
 

@@ -89,15 +89,19 @@ def _json_records(path: Path, lines: list[str]) -> Iterator[tuple[int, Any]]:
 
 def _json(text: str, path: Path, number: int) -> Any:
     try:
-        return json.loads(text, parse_float=str, parse_int=str)
+        return json.loads(text, parse_float=str, parse_int=str, parse_constant=str)
     except (json.JSONDecodeError, RecursionError) as error:
         where = f"{path}:{number + getattr(error, 'lineno', 1) - 1}"
         raise AsrkitError(f"{where}: this is not JSON: {getattr(error, 'msg', error)}.", "Correct the line.") from None
 
 
 def _plain(record: Any) -> dict[str, str]:
+    """A list, such as of words or of one channel, is joined. Half of a surrogate pair becomes a question mark."""
     items = record.items() if isinstance(record, dict) else ()
-    return {column_name(name): value.strip() for name, value in items if isinstance(value, str)}
+    texts = ((name, " ".join(map(str, own)) if isinstance(own, list) else own) for name, own in items)
+    return {
+        column_name(name): own.encode(errors="replace").decode().strip() for name, own in texts if isinstance(own, str)
+    }
 
 
 def _span(record: dict[str, str | None], where: str) -> tuple[float, float | None]:
