@@ -109,7 +109,10 @@ def _extract(archive: Path, target: Path) -> None:
                 spend(sum(member.file_size for member in bundle.infolist()))
                 bundle.extractall(target)
         else:
-            raise AsrkitError(f"{archive}: not a tar or zip archive.", "Unpack it yourself and give the folder.")
+            raise AsrkitError(
+                f"{archive}: not a tar or zip archive.",
+                "Unpack it yourself and give the folder. For a manifest, make a recipe with asrkit new DIR.",
+            )
     except tarfile.FilterError as error:
         raise AsrkitError(f"{archive}: refusing to unpack it: {error}.") from None
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError) as error:

@@ -35,7 +35,8 @@ def import_corpus(source: Path, output: Path, split: bool, plain_words: bool, sp
         raise AsrkitError(f"{source}: has no transcripts to train on.", "docs/new-corpus.md shows how to give them.")
     sets = sets if split else {POOL: everything}
     targets = {name: output / name for name in ("train", "dev", "test")} if split else {POOL: output}
-    synthetic = ((source if source.is_dir() else source.parent) / SYNTHETIC_MARKER).is_file()
+    folders = [source, *source.glob("*/")] if source.is_dir() else [source.parent]  # an archive may have a top folder
+    synthetic = any((folder / SYNTHETIC_MARKER).is_file() for folder in folders)
     files = [str(utterance.audio) for utterance in everything]
     listed = {name: [own._asdict() | {"audio": "", "where": ""} for own in members] for name, members in sets.items()}
     places = paths.portable({file: file for file in files}, output)
