@@ -40,7 +40,8 @@ class SlurmWorkers:
         if not shutil.which("sbatch"):
             raise AsrkitError("There is no sbatch on PATH.", "Run this on a cluster, or choose 'local' in cmd.sh.")
         self._size, folder = size, folder.resolve()
-        self._name = f"asrkit-{digest(str(folder))[:10]}"
+        job_name = f"asrkit-{digest(str(folder))[:10]}"
+        self._ours = ("--user", str(os.getuid()), "--name", job_name)
         self._cancel()  # those of a killed run, which would write where we do
         for stale in folder.glob(".tasks_*"):
             shutil.rmtree(stale, ignore_errors=True)
@@ -51,7 +52,7 @@ class SlurmWorkers:
         given = {name[2:]: value or True for name, _, value in (option.partition("=") for option in options)}
         self._executor = submitit.SlurmExecutor(folder)
         self._executor.update_parameters(
-            time=None, stderr_to_stdout=True, use_srun=False, additional_parameters=given | {"job_name": self._name}
+            time=None, stderr_to_stdout=True, use_srun=False, additional_parameters=given | {"job_name": job_name}
         )
         self._jobs: list[Any] = []
         self._missed: set[str] = set()
@@ -74,7 +75,7 @@ class SlurmWorkers:
         shutil.rmtree(self._tasks, ignore_errors=True)
 
     def _cancel(self) -> None:
-        subprocess.run(["scancel", "--me", "--name", self._name], capture_output=True, check=False)
+        subprocess.run(["scancel", *self._ours], capture_output=True, check=False)
 
     def _result(self, task: str) -> Any:
         # Listing the folder makes NFS look again, where it would remember that one file is missing.
@@ -102,7 +103,7 @@ class SlurmWorkers:
         self._pause = _QUEUE_SECONDS[0] if missed else min(1.2 * self._pause, _QUEUE_SECONDS[1])
 
     def _queued(self) -> set[str]:
-        command = ["squeue", "--me", "--name", self._name, "--array", "--noheader", "--format", "%i"]
+        command = ["squeue", *self._ours, "--array", "--noheader", "--format", "%i"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         # A busy scheduler that does not answer says nothing against the jobs.
         return {job.job_id for job in self._jobs} if done.returncode else set(done.stdout.split())

@@ -6,11 +6,11 @@ model=hybrid
 . "$asrkit_root/local/recipe.sh"
 
 if $uses_corpus && stage 0 "Corpus"; then
-  locate_corpus
+  locate_corpus local/corpus.yaml # without that file, nothing is downloaded
 fi
 
 if $uses_corpus && stage 1 "Data directories" "$data/train"; then
-  ((stage == 0)) || locate_corpus
+  ((stage == 0)) || locate_corpus local/corpus.yaml
   asrkit data import --split --plain-words -- "$corpus" "$data"
 fi
 choose_sets

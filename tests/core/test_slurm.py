@@ -80,6 +80,13 @@ def test_workers_that_reach_their_time_limit_are_replaced(jobs, monkeypatch):
 
 
 @needs_slurm
+def test_a_busy_worker_is_cancelled_when_the_command_ends(jobs):
+    assert next(jobs.map(lambda seconds: time.sleep(seconds) or seconds, [1, 100])) == 1
+    jobs.close()
+    assert queue_empties()
+
+
+@needs_slurm
 def test_what_sbatch_refuses_is_reported(tmp_path):
     with pytest.raises(AsrkitError, match=r"(?s)sbatch refused.*nvalid partition"):
         list(Jobs(1, "slurm --partition=none", tmp_path).map(abs, [1]))
