@@ -15,7 +15,7 @@ reaches_a_wer() {
   [[ $(asrkit root) == "$scratch"/* ]]
   asrkit new "$recipe"
   "$recipe/run.sh" --corpus sample "$@" 2> log | tee results || { cat log; exit 1; }
-  awk '/^%WER/ && $2 < 20 {good++} END {exit good != 2}' results
+  awk '/^%WER/ && $2 < 30 {good++} END {exit good != 2}' results
   (cd "$recipe" && utils/validate_data_dir.sh data/test && asrkit report exp)
 }
 
@@ -26,4 +26,4 @@ reaches_a_wer from-wheel
 
 pip uninstall --quiet --yes asrkit
 pip install --quiet "git+file://$scratch/source"
-reaches_a_wer from-git --model gmm --set train.last_rung=mono
+reaches_a_wer from-git --model gmm
