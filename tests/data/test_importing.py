@@ -196,6 +196,8 @@ def test_textgrids(call, style, encoding):
     shutil.rmtree(data.path)
     import_corpus(call, data.path, False, False, None)
     assert list(table(data.path / "text").values()) == ["a b", "c"]
+    save(**{"x - utterances": [(1, 3.5, "a b")], "x - words": [(1.2, 2, "a"), (2, 3, "b")]})
+    assert imported(path).tables["text"] == {"x-call-00001000-00003500": "a b"}
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,8 @@ def read_textgrid(path: Path, audio: Path | None = None) -> Iterator[Utterance]:
     except (PraatioException, ValueError, LookupError, TypeError, AttributeError) as error:
         raise AsrkitError(f"{path}: cannot be read as a TextGrid: {error}", "Save it as text in Praat.") from None
     tiers = [(tier, _TIER.fullmatch(tier.name.strip())) for tier in grid.tiers if tier.tierType == "IntervalTier"]
-    audio, has_utterances = audio or Finder(path)(path.stem), any(not own or not own.lastgroup for _, own in tiers)
+    audio = audio or Finder(path)(path.stem)
+    has_utterances = any(not kind or not (kind["words"] or kind["below"]) for _, kind in tiers)
     for tier, kind in tiers:
         if kind and (kind["below"] or (kind["words"] and has_utterances)):
             continue
