@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from asrkit.core.stamps import Step, digest, digest_files, discard
+from asrkit.core.stamps import Step, digest, digest_files, discard, read_stamp
 from asrkit.systems.registry import load_config
 
 
 def forget_other_preparation(script: Path, data: Path) -> None:
     """Delete the sets and lexicon that another script made, so that a copied recipe keeps nothing of its old corpus."""
     step = Step(data / "local/preparation", "preparation", digest_files([script]))
-    if not step.is_current():
+    if step.is_current():
+        return
+    if read_stamp(step.directory):  # without one, nothing says that the script has changed
         for name in ("train", "dev", "test", "local/corpus"):
             discard(data / name)
-        with step.writing():
-            pass
+    with step.writing():
+        pass
 
 
 def directory_names(config: Path, overrides: Sequence[str], sets: str, lang_sources: str) -> tuple[str, str]:

@@ -90,6 +90,13 @@ def test_a_copy_after_a_run_keeps_nothing_of_the_old_corpus(an4, tmp_path):
     assert "spelled by their letters" in done.stderr and "holding out" in done.stderr and error_rates(done)[1] < 20
 
 
+def test_sets_with_no_record_of_their_script_are_left_alone(an4, tmp_path):
+    data = shutil.copytree(an4 / "data", tmp_path / "data", ignore=shutil.ignore_patterns("preparation"))
+    write_files(data / "train", text="mended by hand")
+    asrkit("prepare", write_files(tmp_path, script="") / "script", tmp_path, data)
+    assert (data / "train/text").read_text() == "mended by hand"
+
+
 def test_a_copy_finds_the_checkout_that_the_user_has_just_left(tmp_path):
     if Path(sys.prefix) != ROOT / ".venv":
         pytest.skip("the tests do not run in the checkout's own environment")
