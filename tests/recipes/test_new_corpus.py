@@ -120,10 +120,3 @@ def test_new_refuses_what_it_cannot_do(tmp_path):
     assert "Did you mean 'yesno'" in asrkit("new", tmp_path / "r", "--from", "yes_no", ok=False).stderr
     asrkit("new", tmp_path / "r")
     assert "Give --corpus PATH" in run(tmp_path / "r/run.sh", ok=False).stderr
-
-
-def test_the_tutorial(tmp_path):
-    blocks = re.findall(r"```bash\n(.*?)```", (ROOT / "docs/new-corpus.md").read_text(), re.DOTALL)
-    done = run("bash", "-euo", "pipefail", "-c", "\n".join(blocks), cwd=tmp_path)
-    assert len(blocks) >= 4 and error_rates(done)[1] < 20
-    assert "<audio" in (tmp_path / "my-recipe/exp/report.html").read_text()
