@@ -49,8 +49,8 @@ class Recognizer:
 
     def __init__(self, stored: StoredModel, lang: Path | None = None) -> None:
         self._stored, self._lang, self._model = stored, lang, stored.load(lang)
-        self._extractor = stored.frontend()
-        self.synthetic, self.sample_rate = stored.manifest.synthetic, self._extractor.rate
+        self._frontend = stored.frontend()
+        self.synthetic, self.sample_rate = stored.manifest.synthetic, self._frontend.rate
 
     @classmethod
     def load(
@@ -100,7 +100,7 @@ class Recognizer:
         """Change `decode` settings for later calls."""
         stored = self._stored.with_decoding(_settings(decode), "Recognizer.configure")
         if decode.keys() & _NEEDS_LOADING:
-            self._model, self._extractor = stored.load(self._lang), stored.frontend()
+            self._model, self._frontend = stored.load(self._lang), stored.frontend()
         self._stored, self._model.config = stored, stored.config
 
     @property
@@ -122,7 +122,7 @@ class Recognizer:
 
     def frontend(self, audio: AudioInput, sample_rate: int | None = None, normalize: bool = True) -> np.ndarray:
         """The model's features, (frames, dim)."""
-        features = self._extractor(self._samples(audio, sample_rate), self.sample_rate)
+        features = self._frontend(self._samples(audio, sample_rate), self.sample_rate)
         return self._model.normalise(features) if normalize else features
 
     def specaug(self, features: np.ndarray, seed: int | None = None, **augment: Any) -> np.ndarray:
@@ -167,7 +167,7 @@ class Recognizer:
                 else:
                     found[index] = self._in_pieces(chain([beginning], blocks), beginning.rate, nbest)
             samples = list(short.values())
-            features = self._extractor.many([(own, self.sample_rate) for own in samples])
+            features = self._frontend.many([(own, self.sample_rate) for own in samples])
             found |= zip(short, self._model.recognise([[own] for own in features], nbest) if short else ())
         results = [Result(**vars(hypotheses[0]), nbest=hypotheses) for _, hypotheses in sorted(found.items())]
         for result, own_samples, own_features in zip(results, samples, features) if details else ():
@@ -181,7 +181,7 @@ class Recognizer:
         """Pieces up to a long pause count as one speaker. Adapting to more would mix the voices of a conversation."""
         found: list[tuple[float, list[Hypothesis]]] = []
         for pieces in filter(None, cut_at_pauses((block.mono() for block in blocks), rate)):
-            features = self._extractor.many([(piece.samples, rate) for piece in pieces])
+            features = self._frontend.many([(piece.samples, rate) for piece in pieces])
             turns = [index for index, piece in enumerate(pieces) if not (index and piece.goes_on)]
             speakers = [features[first:end] for first, end in pairwise([*turns, len(pieces)])]
             found += zip((piece.start for piece in pieces), self._model.recognise(speakers, nbest))

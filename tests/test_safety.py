@@ -12,7 +12,7 @@ from helpers import ENVIRONMENT, asrkit, chirp, make_data, snapshot, write_files
 
 from asrkit import AsrkitError
 from asrkit.core.config import read_yaml
-from asrkit.core.stamps import locked
+from asrkit.core.files import locked
 from asrkit.core.text import read_lines
 from asrkit.data import audio
 from asrkit.data.corpus import Corpus, Utterance

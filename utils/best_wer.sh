@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# grep WER exp/*/decode_dev/scoring/wer | utils/best_wer.sh
+# grep -H WER exp/*/decode_dev/scoring/wer | utils/best_wer.sh
 set -euo pipefail
 . "$(dirname "$0")/env.sh"
 exec asrkit best-wer

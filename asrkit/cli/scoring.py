@@ -59,12 +59,12 @@ def print_score(reference: Path, hypotheses: Path, scorer: "Scorer", brief: bool
 @click.option("--save", is_flag=True, help="Write EXPERIMENTS/RESULTS.md in place of printing.")
 def results(experiments: Path, save: bool) -> None:
     """Tabulate all scored decode directories, in Markdown."""
-    from asrkit.steps import score
+    from asrkit.steps.results import results, save_results
 
     if save:
-        score.save_results(experiments)
+        save_results(experiments)
     else:
-        click.echo("\n".join(score.results(experiments)))
+        click.echo("\n".join(results(experiments)))
 
 
 @click.command()
@@ -81,9 +81,9 @@ def report(experiments: Path, output: Path | None, worst: int) -> None:
 @click.command("best-wer", hidden=True)
 def best_wer() -> None:
     """Print the best of the %WER lines on standard input."""
-    from asrkit.steps.score import best_wer
+    from asrkit.scoring.best import best_wer
 
-    if line := best_wer(sys.stdin):
+    if line := best_wer(sys.stdin.read()):
         click.echo(line)
 
 
@@ -91,7 +91,7 @@ def best_wer() -> None:
 @options.paths("first", "second")
 def compare(first: Path, second: Path) -> None:
     """Compare two scored decode directories, with a paired bootstrap."""
-    from asrkit.steps.several import compare
+    from asrkit.steps.compare import compare
 
     click.echo("\n".join(compare(first, second)))
 
@@ -101,7 +101,7 @@ def compare(first: Path, second: Path) -> None:
 @options.paths("output")
 def combine(decodes: tuple[Path, ...], output: Path) -> None:
     """Let several decode directories vote on each word (ROVER). Give the best first: it wins ties."""
-    from asrkit.steps.several import combine
+    from asrkit.steps.combine import combine
 
     if len(decodes) < 2:
         raise click.UsageError("Give two decode directories or more, and then the output.")

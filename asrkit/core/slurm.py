@@ -20,7 +20,8 @@ from pathlib import Path
 from typing import Any
 
 from asrkit.core.errors import AsrkitError
-from asrkit.core.stamps import digest, replacing
+from asrkit.core.files import replacing
+from asrkit.core.stamps import digest
 
 log = logging.getLogger(__name__)
 

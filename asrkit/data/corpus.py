@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from asrkit.core.errors import AsrkitError
-from asrkit.core.stamps import Step, digest, digest_files, digest_metadata, discard, files_under
+from asrkit.core.files import files_under
+from asrkit.core.stamps import Step, digest, digest_files, digest_metadata, discard
 from asrkit.data import paths
 from asrkit.data.utterances import Utterance, data_dir_of, refuse_shared_audio, shared_speakers
 

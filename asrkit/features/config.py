@@ -10,7 +10,9 @@ from msgspec.structs import replace
 from asrkit.core.config import Count, NonNegative, Positive, Section
 from asrkit.data.formats import LEAST_RATE, MOST_RATE
 
+ENCODER_DESCRIPTION, ENCODER_WEIGHTS = "encoder.json", "encoder.safetensors"  # in a model
 ENCODER_SHIFT_MS = 20.0  # of every published encoder of the wav2vec 2.0 family
+Rate = Annotated[int, msgspec.Meta(ge=LEAST_RATE, le=MOST_RATE)]
 Speed = Annotated[float, msgspec.Meta(ge=0.5, le=2)]
 
 
@@ -30,9 +32,7 @@ class EncoderFeatures(Section):
 
 class FeatureConfig(Section):
     type: Literal["mfcc", "fbank", "spectrogram", "logmel", "pretrained", "waveform"] = "mfcc"
-    sample_rate: Annotated[int, msgspec.Meta(ge=LEAST_RATE, le=MOST_RATE)] | None = (
-        None  # by default the training set's commonest
-    )
+    sample_rate: Rate | None = None  # by default the training set's commonest
     frame_length_ms: Annotated[float, msgspec.Meta(ge=2, le=1000)] = 25.0
     frame_shift_ms: Annotated[float, msgspec.Meta(ge=1, le=1000)] = 10.0
     window: Literal["povey", "hamming", "hann", "blackman", "bartlett"] = "povey"

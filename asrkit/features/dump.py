@@ -25,6 +25,7 @@ from asrkit.data.directory import FEATURES, DataDir
 from asrkit.data.selection import evenly
 from asrkit.data.tables import Table, TableFile, group_by_value
 from asrkit.data.validation import MOST_SKIPPED, fix_remedy, span_problem
+from asrkit.features.cmvn import cmvn_statistics
 from asrkit.features.config import FeatureConfig, FeatureRecord
 from asrkit.features.frontend import Frontend, make_frontend
 
@@ -102,16 +103,16 @@ def _logging_progress(chunks: list[Chunk]) -> Iterator[Chunk]:
         yield chunk
 
 
-def _dump_chunk(extractor: Frontend, data: DataDir, staging: Path, destination: str, chunk: Chunk) -> _Archive:
+def _dump_chunk(frontend: Frontend, data: DataDir, staging: Path, destination: str, chunk: Chunk) -> _Archive:
     number, recordings = chunk
     name, archive, content = f"feats.{number}.ark", _Archive(), hashlib.sha256()
     clips = (
-        clip for utterances in recordings for clip in _read_recording(data, utterances, extractor.most_seconds, archive)
+        clip for utterances in recordings for clip in _read_recording(data, utterances, frontend.most_seconds, archive)
     )
     with open(staging / name, "wb", buffering=1 << 20) as file:
-        copies = ((*clip, speed) for clip in clips for speed in extractor.config.speeds)
+        copies = ((*clip, speed) for clip in clips for speed in frontend.config.speeds)
         while batch := list(islice(copies, _CLIPS_AT_ONCE)):
-            matrices = extractor.many([(samples, rate * speed) for _, samples, rate, speed in batch])
+            matrices = frontend.many([(samples, rate * speed) for _, samples, rate, speed in batch])
             for (utterance, samples, rate, speed), features in zip(batch, matrices):
                 prefix = "" if speed == 1 else f"sp{speed}-"
                 key, speaker = prefix + utterance, prefix + data.speakers[utterance]
@@ -167,16 +168,6 @@ def _report_failures(data: DataDir, archives: list[_Archive], staging: Path, may
         raise AsrkitError(some(messages, 20, "\n"), fix_remedy(data.path, flags))
     write_lines(staging / "skipped", messages)
     log.warning("%d utterances are left out of training:\n%s", lost, some(messages, 20, "\n"))
-
-
-def cmvn_statistics(features: np.ndarray) -> np.ndarray:
-    """Kaldi's (2, dim + 1) layout: sums then the count; sums of squares then zero."""
-    wide = features.astype(np.float64)
-    statistics = np.zeros((2, features.shape[1] + 1))
-    np.einsum("ij->j", wide, out=statistics[0, :-1])
-    np.einsum("ij,ij->j", wide, wide, out=statistics[1, :-1])
-    statistics[0, -1] = len(features)
-    return statistics
 
 
 def _write_cmvn(archives: list[_Archive], staging: Path, destination: str) -> Table:

@@ -11,18 +11,17 @@ from msgspec.structs import replace
 from asrkit.core.errors import AsrkitError
 from asrkit.data.audio import resample
 from asrkit.features.batching import MOST_ATTENDED_FRAMES
-from asrkit.features.config import ENCODER_SHIFT_MS, FeatureConfig, public_name
+from asrkit.features.config import ENCODER_DESCRIPTION, ENCODER_SHIFT_MS, ENCODER_WEIGHTS, FeatureConfig, public_name
 from asrkit.features.extractor import Extractor
 
 if TYPE_CHECKING:
-    from asrkit.features.wav2vec2 import FrozenEncoder
+    from asrkit.features.wav2vec2.frozen import FrozenEncoder
 
 ReadFile = Callable[[str], bytes]
-ENCODER_DESCRIPTION, ENCODER_WEIGHTS = "encoder.json", "encoder.safetensors"
 _BRIEF_SECONDS = 0.11  # of frames: too little to hold a word
 
 
-class PretrainedExtractor:
+class EncoderFrontend:
     """The encoder is loaded only when it is needed: from a model's files, or else by its name."""
 
     def __init__(self, config: FeatureConfig, read: ReadFile | None = None, device: str = "auto") -> None:
@@ -51,11 +50,12 @@ class PretrainedExtractor:
 
     @cached_property
     def encoder(self) -> "FrozenEncoder":
-        from asrkit.features.wav2vec2 import FrozenEncoder, Wav2Vec2
+        from asrkit.features.wav2vec2.frozen import FrozenEncoder
+        from asrkit.features.wav2vec2.loading import load_encoder
 
         if self._read:
             return FrozenEncoder.stored(self._read(ENCODER_DESCRIPTION), self._read(ENCODER_WEIGHTS), self._device)
-        return FrozenEncoder(Wav2Vec2.pretrained(self._wanted.name, self._wanted.layer), self._device)
+        return FrozenEncoder(load_encoder(self._wanted.name, self._wanted.layer)[0], self._device)
 
     def __call__(self, samples: np.ndarray, rate: float) -> np.ndarray:
         return self.many([(samples, rate)])[0]
@@ -84,17 +84,17 @@ class PretrainedExtractor:
         return np.hstack([encoded, fbank.take(np.arange(2 * len(encoded)), 0, mode="clip").reshape(len(encoded), -1)])
 
 
-Frontend = Extractor | PretrainedExtractor
+Frontend = Extractor | EncoderFrontend
 
 
 def make_frontend(config: FeatureConfig, read: ReadFile | None = None, device: str = "auto") -> Frontend:
-    return PretrainedExtractor(config, read, device) if config.encoder else Extractor(config)
+    return EncoderFrontend(config, read, device) if config.encoder else Extractor(config)
 
 
 def save_encoder(wanted: FeatureConfig, made: FeatureConfig, directory: Path) -> None:
     """Copy into a model the encoder that `wanted` names, so that it needs nothing from outside."""
     assert wanted.encoder and made.encoder
-    encoder = PretrainedExtractor(wanted).encoder
+    encoder = EncoderFrontend(wanted).encoder
     if encoder.network.digest() != made.encoder.digest:
         raise AsrkitError(f"{wanted.encoder.name}: has changed since the features were made.", "Delete them first.")
     (directory / ENCODER_DESCRIPTION).write_bytes(encoder.network.description())

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from asrkit.core.arrays import load_arrays, save_arrays
+from asrkit.features.cmvn import cmvn_statistics
 from asrkit.features.config import NormalisationConfig
-from asrkit.features.dump import cmvn_statistics
 
 Normalise = Callable[[np.ndarray], np.ndarray]  # (frames, dim) to a new array of that shape
 FILE = "normalisation.safetensors"

@@ -37,11 +37,11 @@ class FeatureReader:
                 f"{data.path}: nothing says at which sample rate these features were made.",
                 "Add wav.scp, or state features.sample_rate in the config.",
             )
-        self.extractor = make_frontend(self.config)
+        self.frontend = make_frontend(self.config)
 
     def read(self, utterances: Sequence[str]) -> list[np.ndarray]:
         """One (frames, dim) float32 matrix an utterance."""
-        dim, matrices = self.extractor.dim, []
+        dim, matrices = self.frontend.dim, []
         entries = [self.data.tables["feats.scp"][utterance] for utterance in utterances]
         for utterance, matrix in zip(utterances, ark.read_matrices(entries)):
             if matrix.size and (matrix.shape[1] != dim or not np.isfinite(matrix).all()):

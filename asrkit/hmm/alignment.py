@@ -14,13 +14,14 @@ _ACOUSTIC_SCALE = 0.1
 _BEAM = 8.0
 
 
+def look_up(units: np.ndarray, by_unit: np.ndarray) -> np.ndarray:
+    """(frames,) each frame's entry of `by_unit`, or -1 where it is not aligned."""
+    return np.append(by_unit, -1).astype(np.int32)[units]
+
+
 class Alignment(NamedTuple):
     units: np.ndarray  # (frames,) rows of the aligner's `units`; -1 throughout an utterance that failed
     entered: np.ndarray  # (frames,) whether the frame is the unit's first
-
-    def lookup(self, by_unit: np.ndarray) -> np.ndarray:
-        """(frames,) each frame's entry of `by_unit`, or -1."""
-        return np.append(by_unit, -1).astype(np.int32)[self.units]
 
 
 class Stretch(NamedTuple):

@@ -3,13 +3,12 @@
 import ctypes
 import platform
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from asrkit.core.errors import AsrkitError
-
-Network = TypeVar("Network", bound=torch.nn.Module)
+from asrkit.core.weights import Network
 
 
 class Device:
@@ -23,11 +22,8 @@ class Device:
         if precision == "auto":
             wide_range = name == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
             precision = "bfloat16" if wide_range else "float16" if name == "cuda" else "float32"
-        self.name, self.torch, self.dtype = (
-            name,
-            torch.device(name if index is None else f"{name}:{index}"),
-            getattr(torch, precision),
-        )
+        self.name, self.dtype = name, getattr(torch, precision)
+        self.torch = torch.device(name if index is None else f"{name}:{index}")
         self.stored_dtype = torch.promote_types(self.dtype, torch.float32)  # half precision is only for computing
         if name == "cuda":
             torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for every length, which is most of the time

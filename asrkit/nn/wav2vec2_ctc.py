@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from asrkit.features.batching import check_length
-from asrkit.features.wav2vec2 import Wav2Vec2
+from asrkit.features.wav2vec2.network import Wav2Vec2
 
 
 class Wav2Vec2Ctc(nn.Module):

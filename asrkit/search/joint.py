@@ -55,6 +55,11 @@ def joint_search(scorers_for: Callable[[list[int]], Weighted], frames: Sequence[
     return results
 
 
+def without_special(ranked: Ranked, edge: int) -> Ranked:
+    """Without the blank, <sos/eos> and the mask."""
+    return [([token for token in tokens if 0 < token < edge], score) for tokens, score in ranked]
+
+
 class _Ended:
     """One utterance's finished hypotheses."""
 
@@ -104,7 +109,7 @@ def _search(scorers: Weighted, frames: np.ndarray, beam: JointBeam) -> list[Rank
         active, scores, history = active[going_on], scores[going_on], history[going_on]
         for _, scorer in scorers:
             scorer.advance(going_on, parents[going_on], tokens[going_on])
-    return [[([t for t in tokens if 0 < t < edge], score) for tokens, score in own.ranked] for own in ended]
+    return [without_special(own.ranked, edge) for own in ended]
 
 
 def _best_extensions(scorers: Weighted, scores: np.ndarray, beam: JointBeam) -> tuple[np.ndarray, ...]:

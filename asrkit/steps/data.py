@@ -7,7 +7,8 @@ from itertools import count
 from pathlib import Path
 
 from asrkit.core.errors import AsrkitError, some
-from asrkit.core.stamps import Step, replacing
+from asrkit.core.files import replacing
+from asrkit.core.stamps import Step
 from asrkit.core.text import decode_lines, write_lines
 from asrkit.data import selection, validation
 from asrkit.data.directory import OPTIONAL_UTTERANCE_TABLES, DataDir, digest_data, read_tables, utterance_source

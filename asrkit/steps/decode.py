@@ -1,4 +1,4 @@
-"""Stage 5: decoding, and forced alignment."""
+"""Stage 5: decoding."""
 
 import logging
 import os

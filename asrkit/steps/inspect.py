@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from asrkit.core.errors import AsrkitError
-from asrkit.core.stamps import replacing
+from asrkit.core.files import replacing
 from asrkit.data import audio
 from asrkit.features.config import FeatureConfig
 from asrkit.features.extractor import Extractor

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from asrkit.core.errors import AsrkitError, nearest
-from asrkit.core.stamps import files_under
+from asrkit.core.files import files_under
 
 _GENERAL = "an4"  # whose configs and sample a new recipe starts with
 _SHARED = ("conf/", "sample/", "cmd.sh", "path.sh", "local/score.sh")

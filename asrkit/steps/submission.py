@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path, PurePath
 
 from asrkit.core.errors import AsrkitError, some
-from asrkit.core.stamps import digest, replacing
+from asrkit.core.files import replacing
+from asrkit.core.stamps import digest
 from asrkit.core.text import read_lines
 from asrkit.data.spreadsheet import read_rows
 from asrkit.scoring.hypotheses import only_source

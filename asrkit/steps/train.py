@@ -9,7 +9,8 @@ from pathlib import Path
 import msgspec
 
 from asrkit.core.errors import AsrkitError, some
-from asrkit.core.stamps import Step, locked, require_finished
+from asrkit.core.files import locked
+from asrkit.core.stamps import Step, require_finished
 from asrkit.data.tables import TableFile
 from asrkit.steps.align import align
 from asrkit.steps.features import at_rate_of, has_features, make_features

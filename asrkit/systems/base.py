@@ -17,7 +17,24 @@ from asrkit.scoring.scorer import Scorer
 if TYPE_CHECKING:
     import numpy as np
 
+    from asrkit.features.frontend import Frontend
     from asrkit.systems.store import StoredModel
+
+Speakers = Sequence[Sequence["np.ndarray"]]  # a batch: each speaker's utterances, as (frames, dim) features
+
+
+def utterances_of(batch: Speakers) -> list["np.ndarray"]:
+    return [utterance for speaker in batch for utterance in speaker]
+
+
+def audible(batch: Speakers, frontend: "Frontend", config: Any) -> Speakers:
+    """With no frames for a clip of steady noise or silence, which normalisation would blow up."""
+    return [frontend.without_steady(speaker, config.decode.least_dynamic_range_db) for speaker in batch]
+
+
+def search_description(kind: str, decode: Any = None, has_lm: bool = False) -> dict[str, Any]:
+    """For `Model.describe_search`. A search with no weights gives no `decode` section."""
+    return {"type": kind, "lm": has_lm, "alpha": decode and decode.lm_weight, "beta": decode and decode.penalty}
 
 
 class SystemConfig(Section, kw_only=True):
@@ -86,10 +103,7 @@ class Internals(NamedTuple):
 
 
 class Model(Protocol):
-    """A batch is a list of speakers, and a speaker a list of (frames, dim) feature matrices.
-
-    Results come one an utterance, in order.
-    """
+    """Results come one an utterance, in order."""
 
     config: Any  # its `decode` section is read at every call, except for the device and precision
     frame_seconds: float  # of the frames that offsets and shortfalls count
@@ -98,15 +112,13 @@ class Model(Protocol):
     def normalise(self) -> Callable[["np.ndarray"], "np.ndarray"]:
         """What the model does first to a lone utterance's features."""
 
-    def recognise(self, batch: Sequence[Sequence["np.ndarray"]], nbest: int) -> list[list[Hypothesis]]:
+    def recognise(self, batch: Speakers, nbest: int) -> list[list[Hypothesis]]:
         """Between one and `nbest` hypotheses an utterance, best first."""
 
-    def align(
-        self, batch: Sequence[Sequence["np.ndarray"]], transcripts: Sequence[Sequence[str]]
-    ) -> list[Aligned | None]:
+    def align(self, batch: Speakers, transcripts: Sequence[Sequence[str]]) -> list[Aligned | None]:
         """None where a transcript does not fit its audio."""
 
-    def posteriors(self, batch: Sequence[Sequence["np.ndarray"]]) -> Posteriors | None:
+    def posteriors(self, batch: Speakers) -> Posteriors | None:
         """None if the family has none."""
 
     def internals(self, features: "np.ndarray", hypothesis: Hypothesis) -> Internals:

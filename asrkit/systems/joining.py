@@ -6,9 +6,8 @@ from itertools import islice
 
 from asrkit.systems.base import Hypothesis
 
-Choice = tuple[
-    float, tuple[tuple[int, int], ...]
-]  # the score lost, and each piece that is not at its best, with its rank
+# The score lost, and each piece that is not at its best, with its rank.
+Choice = tuple[float, tuple[tuple[int, int], ...]]
 
 
 def join_pieces(pieces: Sequence[tuple[float, list[Hypothesis]]], nbest: int, frame_seconds: float) -> list[Hypothesis]:

@@ -13,7 +13,10 @@ import msgspec
 
 from asrkit.core.config import Section, convert, read_yaml, to_yaml
 from asrkit.core.errors import AsrkitError
-from asrkit.core.stamps import digest, files_under, replacing, require_finished
+from asrkit.core.files import files_under, replacing, write_files
+from asrkit.core.stamps import digest, require_finished
+from asrkit.features.config import ENCODER_WEIGHTS
+from asrkit.lang.tokens import TOKEN_FILES, Tokenizer
 from asrkit.systems.base import Model, SystemConfig
 from asrkit.systems.registry import parse_config, system_named
 
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
     from asrkit.features.frontend import Frontend
 
 MANIFEST = "model.yaml"
+WEIGHTS = "weights.safetensors"  # of a network
 FORMAT_VERSION = 1
 MOST_ZIP_BYTES = 8 << 30  # unpacked
 _MOST_MANIFEST_BYTES = 1 << 20
@@ -110,7 +114,9 @@ class StoredModel:
         return digest(self.config, self.manifest.files, self.manifest.synthetic)
 
     def load(self, lang: Path | None = None) -> Model:
-        checked = replace(self, _read=self.files)  # a copy, so that the bytes are freed once the model is built
+        """A frozen encoder is the `frontend`'s to read."""
+        files = {name: self.read(name) for name in self.manifest.files if name != ENCODER_WEIGHTS}
+        checked = replace(self, _read=self._read | files)  # a copy, so that the bytes are freed once the model is built
         return system_named(self.config.system).load(checked, lang)
 
     def frontend(self) -> "Frontend":
@@ -118,6 +124,10 @@ class StoredModel:
 
         device = getattr(getattr(self.config, "decode", None), "device", "auto")
         return make_frontend(self.config.features, self.read, device)
+
+    def tokenizer(self) -> Tokenizer:
+        files = {name: self.read(name) for name in TOKEN_FILES if name in self.manifest.files}
+        return Tokenizer.stored(files, self.config.tokens.type)
 
     @property
     def files(self) -> dict[str, bytes]:
@@ -138,9 +148,7 @@ class StoredModel:
         return content
 
     def save(self, directory: Path) -> None:
-        for name, content in (self.files | {MANIFEST: to_yaml(self.manifest).encode()}).items():
-            (directory / name).parent.mkdir(parents=True, exist_ok=True)
-            (directory / name).write_bytes(content)
+        write_files(directory, self.files | {MANIFEST: to_yaml(self.manifest).encode()})
 
     def pack(self, target: Path) -> bool:
         """Write a zip of just the model's files. False if `target` already is that zip."""
@@ -160,7 +168,9 @@ class StoredModel:
             for name in (MANIFEST, *self.manifest.files):
                 member = zipfile.ZipInfo(name)  # with no date, so that one model gives one zip
                 member.external_attr = 0o644 << 16
-                bundle.writestr(member, manifest if name == MANIFEST else self.read(name), zipfile.ZIP_DEFLATED, 1)
+                # Deflating weights saves a twentieth, and would cost seconds at every load of a large model.
+                method = zipfile.ZIP_STORED if name in (WEIGHTS, ENCODER_WEIGHTS) else zipfile.ZIP_DEFLATED
+                bundle.writestr(member, manifest if name == MANIFEST else self.read(name), method, 1)
         return True
 
 

@@ -9,7 +9,7 @@ import safetensors.torch
 import torch
 
 from asrkit.core.errors import AsrkitError
-from asrkit.core.stamps import replacing
+from asrkit.core.files import replacing
 
 Weights = dict[str, torch.Tensor]
 

@@ -8,7 +8,7 @@ from msgspec import UNSET, UnsetType
 
 from asrkit.core.config import Count, NonNegative, Positive, Probability, Section, Whole
 from asrkit.core.errors import AsrkitError
-from asrkit.core.stamps import files_under
+from asrkit.core.files import files_under
 from asrkit.data.formats import AUDIO_SUFFIXES
 from asrkit.features.config import Speed
 

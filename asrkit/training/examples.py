@@ -66,7 +66,7 @@ class Examples:
         self.reader, self.frames, self.normalise, self.config, self.seed = reader, frames, normalise, config, seed
         self._noises = [(path, audio.duration(path)) for path in config.noise_files()]
         self.transcripts, self.reads_audio = reader.data.transcripts(), config.needs_audio
-        self._splicer = WordSplicer(reader.data, word_times, reader.extractor.rate) if word_times else None
+        self._splicer = WordSplicer(reader.data, word_times, reader.frontend.rate) if word_times else None
         if config.needs_audio and reader.config.encoder:
             raise AsrkitError(
                 "augment: a frozen encoder's features are made once, so the audio cannot change.",
@@ -90,7 +90,7 @@ class Examples:
         return Batch.of([words for words, _ in examples], matrices)._replace(utterances=utterances)
 
     def _from_audio(self, utterance: str, random: np.random.Generator) -> tuple[list[str], np.ndarray]:
-        config, rate = self.config, self.reader.extractor.rate
+        config, rate = self.config, self.reader.frontend.rate
         splicer = self._splicer if random.random() < config.splice_probability else None
         if splicer and (spliced := splicer.splice(utterance, random)):
             (samples, words), own_rate = spliced, rate
@@ -110,4 +110,4 @@ class Examples:
             noise = audio.read_span(path, start, start + len(samples) / rate)
             noise_samples = audio.resample(noise.mono(), noise.rate, rate)
             samples = augment.add_noise(samples, noise_samples, random.uniform(*config.noise_level))
-        return words, self.reader.extractor(samples, rate)
+        return words, self.reader.frontend(samples, rate)

@@ -9,7 +9,7 @@ from rich import progress
 from rich.console import Console
 
 from asrkit.core.errors import AsrkitError
-from asrkit.core.stamps import replacing
+from asrkit.core.files import replacing
 from asrkit.training.checkpoints import EpochRecord
 
 METRICS, CURVE = "metrics.jsonl", "learning_curve.png"

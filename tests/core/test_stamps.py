@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from asrkit.core.errors import AsrkitError
-from asrkit.core.stamps import Step, files_under, require_finished
+from asrkit.core.files import files_under
+from asrkit.core.stamps import Step, require_finished
 
 
 def write(step, *names):

@@ -86,7 +86,7 @@ def main() -> None:
     for beam in arguments.beams:
         settings, seconds = replace(model.config.decode, search="beam", beam=beam), {}
         for name, make in (("asrkit", ours), ("pyctcdecode", pyctcdecode), ("flashlight-text", flashlight)):
-            search, times = make(model.decoder, settings, arguments.lang / "lm.arpa"), []
+            search, times = make(model.ctc, settings, arguments.lang / "lm.arpa"), []
             for _ in range(1 + REPEATS):
                 started = time.perf_counter()
                 hypotheses = {key: search(matrix) for key, matrix in matrices.items()}

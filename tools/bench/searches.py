@@ -37,8 +37,8 @@ def timed_search(model: AttentionModel, features: list[np.ndarray]) -> tuple[flo
         seconds.append(time.perf_counter() - started)
         return [model.ctc.tokenizer.decode(ranked[0][0]) for ranked in found]
 
-    words = model.map_encoded(run, features)
-    return sum(seconds), [words.get(index, []) for index in range(len(features))]
+    words = model.map_encoded(run, [features], list[str]())
+    return sum(seconds), words
 
 
 def main(data: Path, *models: Path) -> None:

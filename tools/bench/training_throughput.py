@@ -30,7 +30,7 @@ from asrkit.systems.deepspeech.config import DeepSpeechConfig
 from asrkit.systems.deepspeech.task import make_task
 from asrkit.systems.neural.fitting import make_trainer
 from asrkit.systems.neural.steps import NeuralSteps
-from asrkit.systems.neural.tokens_task import TokenTask
+from asrkit.systems.neural.token_task import TokenTask
 from asrkit.systems.registry import load_config
 from asrkit.training.examples import Batch, Examples
 from asrkit.training.loop import Trainer
@@ -47,7 +47,7 @@ class SoxItems(torch.utils.data.Dataset):
         with tempfile.NamedTemporaryFile(suffix=".wav") as file:
             subprocess.run(["sox", "-V0", reader.data.tables["wav.scp"][utterance], file.name, *effects], check=True)
             sound = audio.read_file(file.name)
-        features = self.examples.normalise(reader.extractor(sound.mono(), sound.rate))
+        features = self.examples.normalise(reader.frontend(sound.mono(), sound.rate))
         return self.examples.transcripts[utterance], features
 
 
@@ -87,7 +87,7 @@ class PackedNetwork(nn.Module):
 
 def baseline_epoch(config: DeepSpeechConfig, trainer: Trainer, task: TokenTask, workers: int) -> float:
     examples = cast(Examples, trainer.train)
-    network = PackedNetwork(config, examples.reader.extractor.dim, len(task.tokenizer.tokens))
+    network = PackedNetwork(config, examples.reader.frontend.dim, len(task.tokenizer.tokens))
     optimizer = torch.optim.AdamW(network.parameters(), config.train.learning_rate)
     batches = trainer.batches(0)
     loader = torch.utils.data.DataLoader(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePath
 
 from asrkit.core.errors import AsrkitError
-from asrkit.core.stamps import files_under
+from asrkit.core.files import files_under
 from asrkit.data.formats import AUDIO_SUFFIXES
 from asrkit.data.importing import folders, listings, manifests
 from asrkit.data.utterances import Utterance

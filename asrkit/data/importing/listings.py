@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from asrkit.core.errors import AsrkitError
-from asrkit.core.stamps import files_under
+from asrkit.core.files import files_under
 from asrkit.core.text import read_lines
 from asrkit.data.formats import AUDIO_SUFFIXES
 from asrkit.data.importing.fields import Finder, check_span, parse_channels, parse_seconds

@@ -40,10 +40,8 @@ def read_manifest(path: Path) -> list[Utterance]:
         raise NotManifest(f"{path}: lists no audio.", "Begin it with a header such as path,text,speaker.")
     if not columns["text"] and (others := sorted(present - set(columns.values()) - {""})):
         raise NotManifest(f"{path}: none of its columns is called text; it has {', '.join(others)}.", "Rename one.")
-    find, records = (
-        Finder(path),
-        [(f"{path}:{at}", {f: row.get(n) for f, n in columns.items() if n}) for at, row in rows],
-    )
+    find = Finder(path)
+    records = [(f"{path}:{at}", {field: row.get(name) for field, name in columns.items() if name}) for at, row in rows]
     is_cut = any(record.get("start") or record.get("end") for _, record in records)
     channels = parse_channels([(record.get("channel") or "", where) for where, record in records])
     utterances = []

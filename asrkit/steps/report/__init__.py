@@ -6,7 +6,7 @@ from pathlib import Path
 import jinja2
 
 from asrkit.core.errors import AsrkitError
-from asrkit.core.stamps import replacing
+from asrkit.core.files import replacing
 from asrkit.steps.report.gathering import Decoding, Experiment, gather
 
 log = logging.getLogger(__name__)

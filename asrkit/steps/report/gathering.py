@@ -15,11 +15,11 @@ from asrkit.core.text import read_lines
 from asrkit.data import audio
 from asrkit.data.clips import read_clip
 from asrkit.data.directory import DataDir
-from asrkit.scoring import report
-from asrkit.scoring.report import Summary
+from asrkit.scoring import details
+from asrkit.scoring.details import Summary
 from asrkit.scoring.scorer import Counts, Pair, align
 from asrkit.scoring.tuning import Tuning
-from asrkit.steps.score import scored_directories
+from asrkit.steps.results import scored_directories
 from asrkit.systems.gmm.config import RUNGS, Rung
 from asrkit.systems.store import MANIFEST
 
@@ -61,16 +61,16 @@ class Decoding(NamedTuple):
 
 
 def gather(experiments: Path, worst: int) -> list[Decoding]:
-    load_data, decodings = cache(_load_data), []
+    load_data, experiment, decodings = cache(_load_data), cache(_experiment), []
     for decode in scored_directories(experiments):
         scoring, stamp, summary = decode / "scoring", read_stamp(decode), Summary.load(decode / "scoring")
         data = load_data((decode / summary.data).resolve()) if summary.data and worst else None
         if worst and not summary.data:
             log.warning("%s: does not say which data it was scored against. Score it again to have its audio.", decode)
-        model = _experiment(decode.parent, experiments)
-        details = (report.read_speakers(scoring), _confusions(scoring), _worst(scoring, data, worst))
+        model = experiment(decode.parent, experiments)
+        parts = (details.read_speakers(scoring), _confusions(scoring), _worst(scoring, data, worst))
         name, seconds = str(decode.relative_to(experiments)), stamp.seconds if stamp else 0
-        decodings.append(Decoding(name, decode.name.removeprefix("decode_"), model, summary, seconds, *details))
+        decodings.append(Decoding(name, decode.name.removeprefix("decode_"), model, summary, seconds, *parts))
     return decodings
 
 
@@ -91,14 +91,14 @@ def _experiment(model: Path, experiments: Path) -> Experiment:
 
 def _confusions(scoring: Path) -> dict[str, list[tuple[int, str]]]:
     kinds: dict[str, list[tuple[int, str]]] = {"Substituted": [], "Deleted": [], "Inserted": []}
-    for count, said, heard in report.read_confusions(scoring):
+    for count, said, heard in details.read_confusions(scoring):
         kind = "Inserted" if said is None else "Deleted" if heard is None else "Substituted"
         kinds[kind].append((count, " \N{RIGHTWARDS ARROW} ".join(filter(None, (said, heard)))))
     return {kind: rows[:_CONFUSIONS] for kind, rows in kinds.items()}
 
 
 def _worst(scoring: Path, data: DataDir | None, count: int) -> list[Mistake]:
-    rows = report.read_per_utterance(scoring)
+    rows = details.read_per_utterance(scoring)
     wrong = (key for key, row in rows.items() if row.counts.errors)
     keys = sorted(wrong, key=lambda key: (-rows[key].counts.errors, rows[key].counts.length))[:count]
     pairs = align([rows[key].said for key in keys], [rows[key].heard for key in keys]) if keys else []

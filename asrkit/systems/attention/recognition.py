@@ -9,11 +9,8 @@ from typing import Any, TypeVar, cast
 import numpy as np
 import torch
 
-from asrkit.features import normalisation
 from asrkit.features.batching import check_length
 from asrkit.features.frontend import make_frontend
-from asrkit.features.normalisation import Normaliser
-from asrkit.lang.tokens import Tokenizer
 from asrkit.nn.attention import recording_attention
 from asrkit.nn.decoders import make_lm
 from asrkit.nn.joint import Encoded, JointNetwork
@@ -21,11 +18,19 @@ from asrkit.nn.padding import unpadded
 from asrkit.search.joint import Ranked
 from asrkit.systems.attention.config import LM_WEIGHTS, AttentionConfig
 from asrkit.systems.attention.searches import Networks, Search
-from asrkit.systems.base import Aligned, Hypothesis, Internals, Posteriors
-from asrkit.systems.neural.config import WEIGHTS
+from asrkit.systems.base import (
+    Aligned,
+    Hypothesis,
+    Internals,
+    Posteriors,
+    Speakers,
+    audible,
+    search_description,
+    utterances_of,
+)
 from asrkit.systems.neural.ctc_decoder import CtcDecoder, respelled
 from asrkit.systems.neural.language import Language
-from asrkit.systems.neural.running import Runner, with_weights
+from asrkit.systems.neural.running import Runner, stored_network, stored_normaliser
 from asrkit.systems.store import StoredModel
 from asrkit.training.examples import Batch
 
@@ -37,61 +42,57 @@ class AttentionModel:
     def __init__(self, stored: StoredModel, lang: Path | None) -> None:
         """With `lang`, its word n-gram model takes the place of a neural one too."""
         config = self.config = cast(AttentionConfig, stored.config)
-        self.extractor, tokenizer = make_frontend(config.features), Tokenizer.stored(stored.files, config.tokens.type)
-        make = partial(JointNetwork, config.model, self.extractor.dim, len(tokenizer.tokens))
-        joint, lm = with_weights(make, stored.read(WEIGHTS), stored.path), None
+        self.frontend, tokenizer = make_frontend(config.features), stored.tokenizer()
+        make = partial(JointNetwork, config.model, self.frontend.dim, len(tokenizer.tokens))
+        joint, lm = stored_network(stored, make), None
         if config.neural_lm and not lang:
             make_own_lm = partial(make_lm, config.neural_lm.model, len(tokenizer.tokens))
-            lm = with_weights(make_own_lm, stored.read(LM_WEIGHTS), stored.path)
+            lm = stored_network(stored, make_own_lm, LM_WEIGHTS)
         self._has_neural_lm, self._output_lengths = lm is not None, joint.output_lengths
-        self.normalise = Normaliser.load(config.model.normalisation, stored.read(normalisation.FILE))
+        self.normalise = stored_normaliser(stored)
         self._runner = Runner(Networks(joint, lm), self.normalise, config.decode)
-        self.frame_seconds = joint.stride * self.extractor.frame_seconds
+        self.frame_seconds = joint.stride * self.frontend.frame_seconds
         self.ctc = CtcDecoder(tokenizer, Language.of(stored, lang), self.frame_seconds)
         if config.decode.ctc_weight not in (None, config.ctc_weight):
             log.warning("This model lacks CTC or a decoder, so its CTC weight is %g", config.ctc_weight)
 
-    def recognise(self, batch: Sequence[Sequence[np.ndarray]], nbest: int) -> list[list[Hypothesis]]:
+    def recognise(self, batch: Speakers, nbest: int) -> list[list[Hypothesis]]:
         config = self.config
 
         def run(networks: Networks, encoded: Encoded, _: list[int]) -> list[list[Hypothesis]]:
             found = Search(config, networks, self.ctc, nbest)(encoded)
             return [self._timed(networks.joint, encoded.select([row]), ranked) for row, ranked in enumerate(found)]
 
-        raws = self._audible(batch)
-        results = self.map_encoded(run, raws)
-        return [results.get(index) or [Hypothesis()] for index in range(len(raws))]
+        found = self.map_encoded(run, audible(batch, self.frontend, config), list[Hypothesis]())
+        return [ranked or [Hypothesis()] for ranked in found]
 
-    def sweep(self, batch: Sequence[Sequence[np.ndarray]], configs: Sequence[AttentionConfig]) -> list[list[list[str]]]:
+    def sweep(self, batch: Speakers, configs: Sequence[AttentionConfig]) -> list[list[list[str]]]:
         """Each utterance's words under each config, from one run of the encoder."""
 
         def run(networks: Networks, encoded: Encoded, _: list[int]) -> list[list[list[str]]]:
             found = [Search(config, networks, self.ctc, 1)(encoded) for config in configs]
             return [[self.ctc.tokenizer.decode(ranked[0][0]) for ranked in own] for own in zip(*found)]
 
-        raws = self._audible(batch)
-        results = self.map_encoded(run, raws)
-        return [results.get(index, [[]] * len(configs)) for index in range(len(raws))]
+        return self.map_encoded(run, audible(batch, self.frontend, self.config), [[]] * len(configs))
 
-    def align(
-        self, batch: Sequence[Sequence[np.ndarray]], transcripts: Sequence[Sequence[str]]
-    ) -> list[Aligned | None]:
+    def align(self, batch: Speakers, transcripts: Sequence[Sequence[str]]) -> list[Aligned | None]:
         if posteriors := self.posteriors(batch):
             return [self.ctc.align(*pair) for pair in zip(posteriors.matrices, transcripts)]
 
-        def run(networks: Networks, encoded: Encoded, indices: list[int]) -> list[Hypothesis]:
+        def run(networks: Networks, encoded: Encoded, indices: list[int]) -> list[Hypothesis | None]:
             labels = (self.ctc.tokenizer.encode(transcripts[index]) for index in indices)
             return [self._attended(networks.joint, encoded.select([row]), own, 0.0) for row, own in enumerate(labels)]
 
-        results = self.map_encoded(run, [raw for speaker in batch for raw in speaker])
-        timed = (respelled(results.get(index), words) for index, words in enumerate(transcripts))
+        timed = map(respelled, self.map_encoded(run, batch, None), transcripts)
         return [Aligned(hypothesis, _surprise(hypothesis)) if hypothesis else None for hypothesis in timed]
 
-    def posteriors(self, batch: Sequence[Sequence[np.ndarray]]) -> Posteriors | None:
+    def posteriors(self, batch: Speakers) -> Posteriors | None:
         if self.config.model.ctc_weight == 0:
             return None
-        raws = [raw for speaker in batch for raw in speaker]
-        return self.ctc.posteriors(self.map_encoded(lambda _, encoded, __: encoded.ctc_matrices(), raws), len(raws))
+        tokens = self.ctc.tokenizer.tokens
+        empty: np.ndarray = np.zeros((0, len(tokens)), np.float32)
+        matrices = self.map_encoded(lambda _, encoded, __: encoded.ctc_matrices(), batch, empty)
+        return Posteriors(matrices, tokens, self.frame_seconds)
 
     def internals(self, features: np.ndarray, hypothesis: Hypothesis) -> Internals:
         def run(networks: Networks, inputs: Batch, _: list[int]) -> list[Internals]:
@@ -104,33 +105,29 @@ class AttentionModel:
             attention |= {name: own[:, :frames, :frames] for name, own in attention.items() if "encoder" in name}
             return [Internals(unpadded(encoded.memory, encoded.lengths)[0], attention)]
 
-        return self._runner.map(run, self._encodable([features]), 1).get(0, Internals(None, {}))
+        return self._runner.map(run, self._encodable([features]), 1, Internals(None, {}))[0]
 
     def describe_search(self) -> dict[str, Any]:
         decode, search = self.config.decode, self.config.search
         if search in ("greedy", "maskctc"):
-            return {"type": search, "lm": False, "alpha": None, "beta": None}
+            return search_description(search)
         has_lm = decode.lm_weight != 0 and (self._has_neural_lm or self.ctc.language.has_words)
-        described = {"type": search, "lm": has_lm, "alpha": decode.lm_weight, "beta": decode.penalty}
+        described = search_description(search, decode, has_lm)
         return described | {"ctc_weight": self.config.ctc_weight if search in ("joint", "rescore") else 1.0}
 
     def map_encoded(
-        self, work: Callable[[Networks, Encoded, list[int]], Sequence[Result]], raws: Sequence[np.ndarray]
-    ) -> dict[int, Result]:
+        self, work: Callable[[Networks, Encoded, list[int]], Sequence[Result]], batch: Speakers, empty: Result
+    ) -> list[Result]:
         def run(networks: Networks, inputs: Batch, indices: list[int]) -> Sequence[Result]:
             return work(networks, networks.joint(inputs.features, inputs.lengths), indices)
 
-        return self._runner.map(run, self._encodable(raws), self.config.decode.batch_size)
+        return self._runner.map(run, self._encodable(utterances_of(batch)), self.config.decode.batch_size, empty)
 
     def _encodable(self, raws: Sequence[np.ndarray]) -> list[np.ndarray]:
         """With no frames for an utterance of which subsampling would leave none."""
         lengths = self._output_lengths(torch.tensor([len(raw) for raw in raws], dtype=torch.long)).tolist()
         check_length(max(lengths, default=0), self.ctc.frame_seconds)
         return [raw if length else raw[:0] for raw, length in zip(raws, lengths)]
-
-    def _audible(self, batch: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
-        raws = [raw for speaker in batch for raw in speaker]
-        return self.extractor.without_steady(raws, self.config.decode.least_dynamic_range_db)
 
     def _timed(self, joint: JointNetwork, encoded: Encoded, ranked: Ranked) -> list[Hypothesis]:
         """Times come from CTC, or where it is absent or cannot fit the tokens, from attention."""

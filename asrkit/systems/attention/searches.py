@@ -11,7 +11,7 @@ from asrkit.nn.sentences import sentence_losses
 from asrkit.nn.state import State
 from asrkit.search import ctc, mask_ctc
 from asrkit.search.ctc_prefix import CtcPrefixScorer
-from asrkit.search.joint import JointBeam, Ranked, Scorer, Weighted, joint_search
+from asrkit.search.joint import JointBeam, Ranked, Scorer, Weighted, joint_search, without_special
 from asrkit.search.scorers import LengthBonus, NetworkScorer, WordScorer
 from asrkit.systems.attention.config import AttentionConfig
 from asrkit.systems.neural.config import USUAL_LM_WEIGHT
@@ -40,7 +40,7 @@ class Search:
         searches = {"joint": self._joint, "rescore": self._rescore, "maskctc": self._mask_ctc}
         edge = self.networks.joint.edge
         found = searches.get(self.config.search, self._ctc_alone)(encoded)
-        return [[([t for t in tokens if 0 < t < edge], score) for tokens, score in own] or [([], 0.0)] for own in found]
+        return [without_special(own, edge) or [([], 0.0)] for own in found]
 
     @property
     def _neural_lm_weight(self) -> float:

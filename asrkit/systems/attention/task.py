@@ -9,7 +9,7 @@ from asrkit.search.joint import JointBeam, Weighted, joint_search
 from asrkit.search.scorers import NetworkScorer
 from asrkit.systems.attention.config import AttentionConfig
 from asrkit.systems.base import Training
-from asrkit.systems.neural.tokens_task import TokenTask, tokenizer_for
+from asrkit.systems.neural.token_task import TokenTask, tokenizer_for
 from asrkit.training.examples import Batch
 
 
@@ -23,7 +23,7 @@ class JointTask(TokenTask):
 
     def __init__(self, config: AttentionConfig, train: FeatureReader, training: Training) -> None:
         tokenizer = tokenizer_for(config, training)
-        network = JointNetwork(config.model, train.extractor.dim, len(tokenizer.tokens))
+        network = JointNetwork(config.model, train.frontend.dim, len(tokenizer.tokens))
         super().__init__(network, tokenizer, Normaliser.estimate(config.model.normalisation, train.each()))
 
     def loss(self, batch: Batch) -> torch.Tensor:

@@ -6,22 +6,17 @@ from typing import cast
 
 from asrkit.features.frontend import make_frontend
 from asrkit.features.normalisation import standardise
-from asrkit.lang.tokens import Tokenizer
 from asrkit.nn.deepspeech import DeepSpeech
 from asrkit.systems.deepspeech.config import DeepSpeechConfig
-from asrkit.systems.neural.config import WEIGHTS
 from asrkit.systems.neural.ctc_model import CtcModel
 from asrkit.systems.neural.language import Language
-from asrkit.systems.neural.running import with_weights
+from asrkit.systems.neural.running import stored_network
 from asrkit.systems.store import StoredModel
 
 
 def load_model(stored: StoredModel, lang: Path | None) -> CtcModel:
     config = cast(DeepSpeechConfig, stored.config)
-    tokenizer, normalise = (
-        Tokenizer.stored(stored.files, config.tokens.type),
-        partial(standardise, kind=config.model.normalisation),
-    )
+    tokenizer, normalise = stored.tokenizer(), partial(standardise, kind=config.model.normalisation)
     make = partial(DeepSpeech, config.model, make_frontend(config.features).dim, len(tokenizer.tokens))
-    network = with_weights(make, stored.read(WEIGHTS), stored.path)
+    network = stored_network(stored, make)
     return CtcModel(config, network, normalise, tokenizer, Language.of(stored, lang))

@@ -19,8 +19,7 @@ from asrkit.systems.attention import describe
 from asrkit.systems.attention.config import LM_WEIGHTS
 from asrkit.systems.espnet import weights as renaming
 from asrkit.systems.espnet.settings import convert_config
-from asrkit.systems.neural.config import WEIGHTS
-from asrkit.systems.store import ZIP_ERRORS, StoredModel, open_folder
+from asrkit.systems.store import WEIGHTS, ZIP_ERRORS, StoredModel, open_folder
 
 _MOST_CONFIG_BYTES = 16 << 20
 

@@ -13,24 +13,26 @@ from asrkit.features.context import splice
 from asrkit.hmm.gmm import Gmm
 from asrkit.hmm.tree import Tree
 from asrkit.hmm.units import units_of
+from asrkit.systems.base import Speakers, utterances_of
 from asrkit.systems.gmm.config import ModelConfig
 from asrkit.wfst.graph import Graph, expand_hmms
 from asrkit.wfst.phones import PhoneGraph
 
 
-class Batch(NamedTuple):
+class Joined(NamedTuple):
     """Utterances end to end."""
 
     frames: np.ndarray  # (frames, dim)
     bounds: np.ndarray  # (utterances + 1,) in frames
 
     @classmethod
-    def normalised(
-        cls, speakers: Sequence[Sequence[np.ndarray]], config: ModelConfig, prior_mean: np.ndarray
-    ) -> "Batch":
+    def of(cls, utterances: Sequence[np.ndarray]) -> "Joined":
+        return cls(np.concatenate(utterances), np.cumsum([0, *map(len, utterances)]))
+
+    @classmethod
+    def normalised(cls, speakers: Speakers, config: ModelConfig, prior_mean: np.ndarray) -> "Joined":
         """With the mean of each speaker, or of each utterance, taken away."""
-        frames = np.concatenate([utterance for speaker in speakers for utterance in speaker])
-        bounds = np.cumsum([0, *(len(utterance) for speaker in speakers for utterance in speaker)])
+        frames, bounds = cls.of(utterances_of(speakers))
         edges = bounds[np.cumsum([0, *map(len, speakers)])]
         groups = {"speaker": edges, "utterance": bounds, "none": []}[config.mean_normalisation]
         frames -= prior_mean

@@ -11,15 +11,15 @@ import numpy as np
 from asrkit.core.arrays import load_arrays
 from asrkit.core.errors import AsrkitError, some
 from asrkit.features.extractor import Extractor
-from asrkit.hmm.alignment import Aligner
+from asrkit.hmm.alignment import Aligner, look_up
 from asrkit.hmm.gmm import Gmm, with_squares
 from asrkit.hmm.transforms import Fmllr
 from asrkit.lang.lexicon import Lexicon
 from asrkit.lang.ngram import read_arpa
-from asrkit.systems.base import Hypothesis, Internals
-from asrkit.systems.gmm.acoustic import AcousticModel, Batch
+from asrkit.systems.base import Hypothesis, Internals, Speakers, audible
+from asrkit.systems.gmm.acoustic import AcousticModel, Joined
 from asrkit.systems.gmm.config import USUAL_LM_WEIGHT, GmmConfig
-from asrkit.systems.gmm.searching import HmmModel, Scored, joined
+from asrkit.systems.gmm.searching import HmmModel, Scored
 from asrkit.systems.store import StoredModel
 from asrkit.wfst import lattice
 from asrkit.wfst.graph import Graph
@@ -40,8 +40,8 @@ class GmmModel(HmmModel):
     usual_lm_weight = USUAL_LM_WEIGHT
 
     def __init__(self, config: GmmConfig, acoustic: AcousticModel, compiler: PhoneCompiler, graph: Graph) -> None:
-        self.acoustic, self._extractor = acoustic, Extractor(config.features)
-        super().__init__(config, acoustic.tree, compiler, graph, self._extractor.frame_seconds)
+        self.acoustic, self.frontend = acoustic, Extractor(config.features)
+        super().__init__(config, acoustic.tree, compiler, graph, self.frontend.frame_seconds)
 
     @classmethod
     def load(cls, stored: StoredModel, lang: Path | None) -> "GmmModel":
@@ -56,29 +56,23 @@ class GmmModel(HmmModel):
                 raise AsrkitError(f"{stored.path}: its graph, acoustic model and lexicon do not fit together.")
         return cls(cast(GmmConfig, stored.config), acoustic, compiler, graph)
 
-    def scored(
-        self, batch: Sequence[Sequence[np.ndarray]], transcripts: Sequence[Sequence[str]] | None = None
-    ) -> Iterator[Scored]:
-        if transcripts is None:
-            least = self.config.decode.least_dynamic_range_db
-            batch = [self._extractor.without_steady(speaker, least) for speaker in batch]
+    def scored(self, batch: Speakers, transcripts: Sequence[Sequence[str]] | None = None) -> Iterator[Scored]:
+        batch = audible(batch, self.frontend, self.config) if transcripts is None else batch
         return (utterance.scored() for utterance in self.adapted(batch, transcripts))
 
-    def posteriors(self, batch: Sequence[Sequence[np.ndarray]]) -> None:
+    def posteriors(self, batch: Speakers) -> None:
         """A GMM scores only the states that the search reaches."""
 
     def normalise(self, features: np.ndarray) -> np.ndarray:
-        return Batch.normalised([[features]], self.config.model, self.acoustic.prior_mean).frames
+        return Joined.normalised([[features]], self.config.model, self.acoustic.prior_mean).frames
 
     def internals(self, features: np.ndarray, hypothesis: Hypothesis) -> Internals:
         """The projected and adapted frames that the Gaussians score stand for an encoder's output."""
         return Internals(self.adapted([[features]])[0].frames, {})
 
-    def adapted(
-        self, batch: Sequence[Sequence[np.ndarray]], transcripts: Sequence[Sequence[str]] | None = None
-    ) -> list[_Utterance]:
+    def adapted(self, batch: Speakers, transcripts: Sequence[Sequence[str]] | None = None) -> list[_Utterance]:
         """Normalise, project and adapt. Without `transcripts`, a first pass of decoding makes them."""
-        normalised = Batch.normalised(batch, self.config.model, self.acoustic.prior_mean)
+        normalised = Joined.normalised(batch, self.config.model, self.acoustic.prior_mean)
         frames = np.split(normalised.projected(self.acoustic.projection), normalised.bounds[1:-1])
         utterances = [_Utterance(own, self.acoustic.gmm) for own in frames]
         if self.acoustic.adapted_gmm:
@@ -88,7 +82,7 @@ class GmmModel(HmmModel):
 
     def _adapt(self, speaker: list[_Utterance], transcripts: Sequence[Sequence[str]] | None) -> list[_Utterance]:
         least_frames = self.config.model.fmllr_least_frames
-        frames, bounds = joined([utterance.frames for utterance in speaker])
+        frames, bounds = Joined.of([utterance.frames for utterance in speaker])
         if len(frames) < least_frames:
             return speaker
         best = _Utterance(frames, self.acoustic.gmm)
@@ -96,7 +90,8 @@ class GmmModel(HmmModel):
             aligner = Aligner.of(self.compiler, transcripts or self._guess(speaker), self.acoustic.tree.states)
             unit_pdfs = self.acoustic.tree.pdfs(aligner.units)
             for _ in range(_FMLLR_ITERATIONS):
-                pdfs = aligner.align(best.gmm.mixtures, unit_pdfs, with_squares(best.frames), bounds).lookup(unit_pdfs)
+                alignment = aligner.align(best.gmm.mixtures, unit_pdfs, with_squares(best.frames), bounds)
+                pdfs = look_up(alignment.units, unit_pdfs)
                 if (adapted := self._fmllr.adapt(frames, best.frames, pdfs, least_frames)) is None:
                     return speaker
                 best = _Utterance(adapted, self._fmllr.gmm)

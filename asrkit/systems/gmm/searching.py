@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from asrkit.hmm import gmm
-from asrkit.hmm.alignment import Aligner, Alignment, Stretch
+from asrkit.hmm.alignment import Aligner, Alignment, Stretch, look_up
 from asrkit.hmm.tree import Tree
-from asrkit.systems.base import Aligned, Hypothesis, Timed
+from asrkit.systems.base import Aligned, Hypothesis, Speakers, Timed, search_description
+from asrkit.systems.gmm.acoustic import Joined
 from asrkit.wfst import lattice, search
 from asrkit.wfst.graph import Graph
 from asrkit.wfst.phones import PhoneCompiler
@@ -46,24 +47,20 @@ class HmmModel:
         self.config, self.tree, self.compiler, self.graph = config, tree, compiler, graph
         self.frame_seconds = frame_seconds
 
-    def scored(
-        self, batch: Sequence[Sequence[np.ndarray]], transcripts: Sequence[Sequence[str]] | None = None
-    ) -> Iterator[Scored]:
+    def scored(self, batch: Speakers, transcripts: Sequence[Sequence[str]] | None = None) -> Iterator[Scored]:
         """One at a time, since a matrix of scores is large."""
         raise NotImplementedError
 
-    def recognise(self, batch: Sequence[Sequence[np.ndarray]], nbest: int) -> list[list[Hypothesis]]:
+    def recognise(self, batch: Speakers, nbest: int) -> list[list[Hypothesis]]:
         return [ranked for run in _runs(self.scored(batch)) for ranked in self._recognise(run, nbest)]
 
-    def align(
-        self, batch: Sequence[Sequence[np.ndarray]], transcripts: Sequence[Sequence[str]]
-    ) -> list[Aligned | None]:
+    def align(self, batch: Speakers, transcripts: Sequence[Sequence[str]]) -> list[Aligned | None]:
         return [
             Aligned(hypothesis, path.utterance.shortfall(path.pdfs)) if (hypothesis := self._timed(path)) else None
             for path in self._forced(self.scored(batch, transcripts), transcripts)
         ]
 
-    def states(self, batch: Sequence[Sequence[np.ndarray]], transcripts: Sequence[Sequence[str]]) -> list[np.ndarray]:
+    def states(self, batch: Speakers, transcripts: Sequence[Sequence[str]]) -> list[np.ndarray]:
         """Each frame's pdf; no frames where a transcript does not fit."""
         return [path.pdfs[path.pdfs >= 0] for path in self._forced(self.scored(batch, transcripts), transcripts)]
 
@@ -75,7 +72,7 @@ class HmmModel:
         return [[self.words(path) for path in lattice.rescore(links, factors, penalties)] for links in lattices]
 
     def describe_search(self) -> dict[str, Any]:
-        return {"type": "wfst", "lm": True, "alpha": self.config.decode.lm_weight, "beta": self.config.decode.penalty}
+        return search_description("wfst", self.config.decode, has_lm=True)
 
     def words(self, numbers: Sequence[int]) -> list[str]:
         return [self.compiler.lexicon.words[number] for number in numbers]
@@ -102,13 +99,11 @@ class HmmModel:
         done = 0
         for run in _runs(utterances):
             own, done = transcripts[done : done + len(run)], done + len(run)
-            aligner, (frames, bounds) = (
-                Aligner.of(self.compiler, own, self.tree.states),
-                joined([u.frames for u in run]),
-            )
+            aligner = Aligner.of(self.compiler, own, self.tree.states)
+            frames, bounds = Joined.of([utterance.frames for utterance in run])
             unit_pdfs = self.tree.pdfs(aligner.units)
             whole = aligner.align(run[0].mixtures, unit_pdfs, frames, bounds)
-            pdfs = whole.lookup(unit_pdfs)
+            pdfs = look_up(whole.units, unit_pdfs)
             for utterance, words, part in zip(run, own, map(slice, bounds, bounds[1:])):
                 yield _Path(utterance, words, aligner, Alignment(whole.units[part], whole.entered[part]), pdfs[part])
 
@@ -124,11 +119,6 @@ class HmmModel:
         phone_ids = [phone.number + 1 for phone in phones]  # as in phones.txt
         phone_times, offsets = timed(phones, self.compiler.phones), [phone.start for phone in phones]
         return Hypothesis(list(transcript), 0.0, phone_ids, phone_times, timed(words, transcript), offsets)
-
-
-def joined(utterances: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """End to end, and their bounds."""
-    return np.concatenate(utterances), np.cumsum([0, *map(len, utterances)])
 
 
 def _runs(utterances: Iterable[Scored]) -> Iterator[list[Scored]]:

@@ -12,10 +12,10 @@ from asrkit.features.context import splice
 from asrkit.features.extractor import Extractor
 from asrkit.features.reader import Chunk, FeatureReader
 from asrkit.hmm import transforms
-from asrkit.hmm.alignment import Aligner, Alignment
+from asrkit.hmm.alignment import Aligner, look_up
 from asrkit.hmm.gmm import Gmm, sum_by_class, with_squares
 from asrkit.hmm.tree import Tree
-from asrkit.systems.gmm.acoustic import Batch
+from asrkit.systems.gmm.acoustic import Joined
 from asrkit.systems.gmm.config import ModelConfig
 from asrkit.wfst.graph import Graph
 from asrkit.wfst.phones import PhoneCompiler
@@ -56,7 +56,7 @@ class Shard:
     def normalise(self, config: ModelConfig, prior_mean: np.ndarray) -> None:
         utterances = iter(np.split(self._load("raw"), self.bounds[1:-1]))
         speakers = [[next(utterances) for _ in speaker] for speaker in self.chunk]
-        self._save(raw=Batch.normalised(speakers, config, prior_mean).frames)
+        self._save(raw=Joined.normalised(speakers, config, prior_mean).frames)
 
     def project(self, projection: np.ndarray) -> None:
         self._save(frames=self._projected(projection))
@@ -71,7 +71,7 @@ class Shard:
 
     def retie(self, tree: Tree) -> None:
         """Carry the alignment over to `tree`."""
-        self._save(pdfs=Alignment(self._load("units"), np.zeros(0)).lookup(tree.pdfs(self._aligner().units)))
+        self._save(pdfs=look_up(self._load("units"), tree.pdfs(self._aligner().units)))
 
     def statistics(self, gmm: Gmm, realign_with: Tree | None) -> tuple[np.ndarray, np.ndarray, float]:
         squared = with_squares(self._load("frames"))
@@ -79,7 +79,7 @@ class Shard:
             aligner = self._aligner()
             unit_pdfs = realign_with.pdfs(aligner.units)
             alignment = aligner.align(gmm.mixtures, unit_pdfs, squared, self.bounds)
-            self._save(units=alignment.units, pdfs=alignment.lookup(unit_pdfs))
+            self._save(units=alignment.units, pdfs=look_up(alignment.units, unit_pdfs))
         return gmm.statistics(squared, self._load("pdfs"))
 
     def pdf_statistics(self, pdfs: int) -> tuple[np.ndarray, np.ndarray]:
@@ -111,7 +111,7 @@ class Shard:
         return frames[used], pdfs[used]
 
     def _projected(self, projection: np.ndarray) -> np.ndarray:
-        return Batch(self._load("raw"), self.bounds).projected(projection)
+        return Joined(self._load("raw"), self.bounds).projected(projection)
 
     def _aligner(self) -> Aligner:
         arrays = load_arrays(self.stem.read_bytes())

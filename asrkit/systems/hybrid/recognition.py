@@ -9,22 +9,16 @@ import numpy as np
 
 from asrkit.core.errors import AsrkitError
 from asrkit.core.jobs import cut
-from asrkit.features import normalisation
 from asrkit.features.extractor import liftered_dct
 from asrkit.features.frontend import make_frontend
-from asrkit.features.normalisation import Normaliser
 from asrkit.nn.classifiers import FrameClassifier
-from asrkit.nn.padding import unpadded
-from asrkit.systems.base import Hypothesis, Internals, Posteriors
+from asrkit.systems.base import Hypothesis, Internals, Posteriors, Speakers, audible, utterances_of
 from asrkit.systems.gmm.recognition import GmmModel
 from asrkit.systems.gmm.searching import HmmModel, Scored
 from asrkit.systems.hybrid.config import HybridConfig
-from asrkit.systems.neural.config import WEIGHTS
-from asrkit.systems.neural.running import Runner, with_weights
+from asrkit.systems.neural.running import Runner, stored_network, stored_normaliser
 from asrkit.systems.store import StoredModel
-from asrkit.training.examples import Batch
 
-Speakers = Sequence[Sequence[np.ndarray]]
 Transcripts = Sequence[Sequence[str]] | None
 
 _FRAMES_AT_ONCE = 8000  # whose posteriors are held
@@ -44,12 +38,12 @@ class HybridModel(HmmModel):
     def __init__(self, stored: StoredModel, gmm: StoredModel, lang: Path | None) -> None:
         config, self._gmm = cast(HybridConfig, stored.config), GmmModel.load(gmm, lang)
         super().__init__(config, self._gmm.tree, self._gmm.compiler, self._gmm.graph, self._gmm.frame_seconds)
-        self._extractor = make_frontend(config.features)
-        make = partial(FrameClassifier, config.model, self._extractor.dim, self.tree.pdf_count)
-        network = with_weights(make, stored.read(WEIGHTS), stored.path)
+        self.frontend = make_frontend(config.features)
+        make = partial(FrameClassifier, config.model, self.frontend.dim, self.tree.pdf_count)
+        network = stored_network(stored, make)
         self._stride, self._log_priors = network.stride, network.log_priors.numpy()
-        self._repeat = frames_an_output(network.stride * self._extractor.frame_seconds, gmm)
-        self.normalise = Normaliser.load(config.model.normalisation, stored.read(normalisation.FILE))
+        self._repeat = frames_an_output(network.stride * self.frontend.frame_seconds, gmm)
+        self.normalise = stored_normaliser(stored)
         self._runner = Runner(network, self.normalise, config.decode)
 
     def scored(self, batch: Speakers, transcripts: Transcripts = None) -> Iterator[Scored]:
@@ -58,15 +52,14 @@ class HybridModel(HmmModel):
     def mixed(self, batch: Speakers, transcripts: Transcripts, gmm_weights: Sequence[float]) -> Iterator[list[Scored]]:
         """For each utterance, its scores at each weight: the network's posteriors over their priors, and the GMM's."""
         if transcripts is None:
-            least = self.config.decode.least_dynamic_range_db
-            batch = [self._extractor.without_steady(speaker, least) for speaker in batch]
-        scores = self._network_scores([raw for speaker in batch for raw in speaker])
+            batch = audible(batch, self.frontend, self.config)
+        scores = self._network_scores(utterances_of(batch))
         if not any(gmm_weights):
             yield from ([Scored(own)] * len(gmm_weights) for own in scores)
             return
         self.config.require_filterbank_of(self._gmm.config.features)
         dct = liftered_dct(self._gmm.config.features)
-        cepstra = [[self._extractor.fbank_of(raw) @ dct for raw in speaker] for speaker in batch]
+        cepstra = [[self.frontend.fbank_of(raw) @ dct for raw in speaker] for speaker in batch]
         for own, (frames, gmm) in zip(scores, self._gmm.adapted(cepstra, transcripts)):
             other = gmm.log_likelihoods(frames)
             yield [Scored((1 - weight) * own + weight * other) for weight in gmm_weights]
@@ -74,21 +67,13 @@ class HybridModel(HmmModel):
     def _network_scores(self, raws: list[np.ndarray]) -> Iterator[np.ndarray]:
         for part in cut(raws, map(len, raws), _FRAMES_AT_ONCE):
             for raw, matrix in zip(part, self.posteriors([part]).matrices):
-                yield (matrix - self._log_priors).repeat(self._repeat, axis=0)[
-                    : len(raw) * self._repeat // self._stride
-                ]
+                frames = len(raw) * self._repeat // self._stride
+                yield (matrix - self._log_priors).repeat(self._repeat, axis=0)[:frames]
 
     def posteriors(self, batch: Speakers) -> Posteriors:
-        def run(network: FrameClassifier, inputs: Batch, _: list[int]) -> list[np.ndarray]:
-            return unpadded(*network(inputs.features, inputs.lengths))
-
-        raws, pdfs = [raw for speaker in batch for raw in speaker], self.tree.pdf_count
-        found, empty = self._runner.map(run, raws, self.config.decode.batch_size), np.zeros((0, pdfs), np.float32)
-        matrices = [found.get(index, empty) for index in range(len(raws))]
+        pdfs, size = self.tree.pdf_count, self.config.decode.batch_size
+        matrices = self._runner.matrices(FrameClassifier.__call__, utterances_of(batch), size, pdfs)
         return Posteriors(matrices, [f"pdf {pdf}" for pdf in range(pdfs)], self._repeat * self.frame_seconds)
 
     def internals(self, features: np.ndarray, hypothesis: Hypothesis) -> Internals:
-        def run(network: FrameClassifier, inputs: Batch, _: list[int]) -> list[np.ndarray]:
-            return unpadded(*network.encoder(inputs.features, inputs.lengths))
-
-        return Internals(self._runner.map(run, [features], 1).get(0), {})
+        return self._runner.encoder_output(lambda network, *inputs: network.encoder(*inputs), features)

@@ -28,9 +28,9 @@ class StatesTask(SpeechTask):
     def __init__(self, config: HybridConfig, train: FeatureReader, gmm: StoredModel, *states: Path) -> None:
         """`states` are the files of the training and the dev set."""
         self.config, pdfs = config.model, AcousticModel.load(gmm.read("acoustic.safetensors")).tree.pdf_count
-        network = FrameClassifier(config.model, train.extractor.dim, pdfs)
+        network = FrameClassifier(config.model, train.frontend.dim, pdfs)
         super().__init__(network, Normaliser.estimate(config.model.normalisation, train.each()))
-        self._repeat = frames_an_output(network.stride * train.extractor.frame_seconds, gmm)
+        self._repeat = frames_an_output(network.stride * train.frontend.frame_seconds, gmm)
         self._train, self._dev = (load_arrays(path.read_bytes()) for path in states)
         self._bigram = Bigram.of(self._train.values(), pdfs)
         counts = np.bincount(np.concatenate(list(self._train.values())), minlength=pdfs)

@@ -7,17 +7,24 @@ from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
+import torch
 
 from asrkit.core.errors import AsrkitError
-from asrkit.features import normalisation
 from asrkit.features.frontend import make_frontend
-from asrkit.features.normalisation import Normaliser
-from asrkit.lang.tokens import Tokenizer
 from asrkit.nn.classifiers import ClipClassifier
-from asrkit.systems.base import Aligned, Hypothesis, Internals, Posteriors, Timed
+from asrkit.systems.base import (
+    Aligned,
+    Hypothesis,
+    Internals,
+    Posteriors,
+    Speakers,
+    Timed,
+    audible,
+    search_description,
+    utterances_of,
+)
 from asrkit.systems.kws import Config
-from asrkit.systems.neural.config import WEIGHTS
-from asrkit.systems.neural.running import Runner, with_weights
+from asrkit.systems.neural.running import Runner, stored_network, stored_normaliser
 from asrkit.systems.store import StoredModel
 
 
@@ -28,25 +35,21 @@ class KeywordModel:
         if lang:
             raise AsrkitError(f"{stored.path}: a keyword network knows its own words alone, and takes no --lang.")
         config = self.config = cast(Config, stored.config)
-        self._extractor, self._tokenizer = make_frontend(config.features), Tokenizer.stored(stored.files, "word")
-        self.frame_seconds = self._extractor.frame_seconds
-        make = partial(ClipClassifier, config.model, self._extractor.dim, len(self._tokenizer.tokens))
-        self.normalise = Normaliser.load(config.model.normalisation, stored.read(normalisation.FILE))
-        self._runner = Runner(with_weights(make, stored.read(WEIGHTS), stored.path), self.normalise, config.decode)
+        self.frontend, self._tokenizer = make_frontend(config.features), stored.tokenizer()
+        self.frame_seconds = self.frontend.frame_seconds
+        make = partial(ClipClassifier, config.model, self.frontend.dim, len(self._tokenizer.tokens))
+        self.normalise = stored_normaliser(stored)
+        self._runner = Runner(stored_network(stored, make), self.normalise, config.decode)
 
-    def posteriors(self, batch: Sequence[Sequence[np.ndarray]]) -> Posteriors:
-        raws, tokens = [raw for speaker in batch for raw in speaker], self._tokenizer.tokens
-        rows = self._runner.map(
-            lambda network, inputs, _: list(network(inputs.features, inputs.lengths)[:, None].cpu().numpy()),
-            raws,
-            self.config.decode.batch_size,
+    def posteriors(self, batch: Speakers) -> Posteriors:
+        raws, tokens = utterances_of(batch), self._tokenizer.tokens
+        matrices = self._runner.matrices(
+            lambda network, *inputs: _one_frame(network(*inputs)), raws, self.config.decode.batch_size, len(tokens)
         )
-        matrices = [rows.get(index, np.zeros((0, len(tokens)), np.float32)) for index in range(len(raws))]
         return Posteriors(matrices, tokens, max(map(len, raws)) * self.frame_seconds)
 
-    def recognise(self, batch: Sequence[Sequence[np.ndarray]], nbest: int) -> list[list[Hypothesis]]:
-        raws = [raw for speaker in batch for raw in speaker]
-        raws = self._extractor.without_steady(raws, self.config.decode.least_dynamic_range_db)
+    def recognise(self, batch: Speakers, nbest: int) -> list[list[Hypothesis]]:
+        raws = utterances_of(audible(batch, self.frontend, self.config))
         return [
             [self._hypothesis(token, matrix[0], len(raw)) for token in np.argsort(-matrix[0, :-1])[:nbest].tolist()]
             if len(matrix)
@@ -54,23 +57,20 @@ class KeywordModel:
             for raw, matrix in zip(raws, self.posteriors([raws]).matrices)
         ]
 
-    def align(
-        self, batch: Sequence[Sequence[np.ndarray]], transcripts: Sequence[Sequence[str]]
-    ) -> list[Aligned | None]:
+    def align(self, batch: Speakers, transcripts: Sequence[Sequence[str]]) -> list[Aligned | None]:
         raise AsrkitError("A keyword network does not find where in a clip its word is.", "Align with another model.")
 
     def internals(self, features: np.ndarray, hypothesis: Hypothesis) -> Internals:
-        pooled = self._runner.map(
-            lambda network, inputs, _: [network.encode(inputs.features, inputs.lengths).float().cpu().numpy()],
-            [features],
-            1,
-        )
-        return Internals(pooled.get(0), {})
+        return self._runner.encoder_output(lambda network, *inputs: _one_frame(network.encode(*inputs)), features)
 
     def describe_search(self) -> dict[str, Any]:
-        return {"type": "classifier", "lm": False, "alpha": None, "beta": None}
+        return search_description("classifier")
 
     def _hypothesis(self, token: int, log_posteriors: np.ndarray, frames: int) -> Hypothesis:
         score, word = float(log_posteriors[token]), self._tokenizer.tokens[token]
         timed = [Timed(word, 0.0, round(frames * self.frame_seconds, 4), round(math.exp(score), 4))]
         return Hypothesis([word], score, [token], timed, timed, [0]) if token else Hypothesis(score=score)
+
+
+def _one_frame(rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    return rows[:, None], torch.ones(len(rows), dtype=torch.long)

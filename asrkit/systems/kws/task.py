@@ -8,7 +8,7 @@ from asrkit.features.reader import FeatureReader
 from asrkit.nn.classifiers import ClipClassifier
 from asrkit.systems.base import Training
 from asrkit.systems.kws import Config
-from asrkit.systems.neural.tokens_task import TokenTask, tokenizer_for
+from asrkit.systems.neural.token_task import TokenTask, tokenizer_for
 from asrkit.training.examples import Batch
 
 
@@ -20,7 +20,7 @@ class KeywordTask(TokenTask):
                 "Join a phrase's words, as in hey_you, or use another model.",
             )
         tokenizer, self._smoothing = tokenizer_for(config, training), config.model.label_smoothing
-        network = ClipClassifier(config.model, train.extractor.dim, len(tokenizer.tokens))
+        network = ClipClassifier(config.model, train.frontend.dim, len(tokenizer.tokens))
         super().__init__(network, tokenizer, Normaliser.estimate(config.model.normalisation, train.each()))
 
     def loss(self, batch: Batch) -> torch.Tensor:

@@ -9,7 +9,6 @@ from asrkit.core.config import Count, NonNegative, Positive, Section
 from asrkit.systems.base import SystemConfig
 from asrkit.training.config import AugmentConfig, DeviceName, LoopConfig
 
-WEIGHTS = "weights.safetensors"
 USUAL_LM_WEIGHT = 0.5  # beside CTC, where none has been tuned
 
 

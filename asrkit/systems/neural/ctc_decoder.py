@@ -10,7 +10,7 @@ from asrkit.core.errors import AsrkitError
 from asrkit.lang.tokens import Tokenizer
 from asrkit.search import ctc
 from asrkit.search.word_lm import NOWHERE, WordLm, word_lm
-from asrkit.systems.base import Aligned, Hypothesis, Posteriors, Timed
+from asrkit.systems.base import Aligned, Hypothesis, Timed
 from asrkit.systems.neural.config import CtcDecodeConfig
 from asrkit.systems.neural.language import Language
 from asrkit.wfst import lattice, search
@@ -25,12 +25,6 @@ _LATTICE_WIDTH = 8.0
 class CtcDecoder:
     def __init__(self, tokenizer: Tokenizer, language: Language, frame_seconds: float) -> None:
         self.tokenizer, self.language, self.frame_seconds = tokenizer, language, frame_seconds
-
-    def posteriors(self, matrices: dict[int, np.ndarray], count: int) -> Posteriors:
-        """Of `count` utterances. Those that `matrices` lacks have no frames."""
-        tokens = self.tokenizer.tokens
-        empty = np.zeros((0, len(tokens)), np.float32)
-        return Posteriors([matrices.get(index, empty) for index in range(count)], tokens, self.frame_seconds)
 
     def recognise(self, log_posteriors: np.ndarray, config: CtcDecodeConfig, nbest: int) -> list[Hypothesis]:
         hypotheses: dict[str, Hypothesis] = {}

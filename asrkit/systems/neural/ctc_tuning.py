@@ -24,12 +24,12 @@ def tune(stored: StoredModel, training: Training, output: Path) -> None:
     reader = FeatureReader(DataDir.load(training.dev), config.features)
     decode = CtcDecodeConfig(beam=config.tune.beam, lexicon=config.decode.lexicon, device=config.train.device)
     model = cast(Lazy[CtcModel], Lazy(partial(stored.with_config(decode=decode).load, training.lang)))
-    model().decoder.language.save(output / "model")
+    model().ctc.language.save(output / "model")
     grid = Grid(lm_weight=config.tune.lm_weights, penalty=config.tune.penalties)
     settings = [replace(decode, **point) for point in grid.points]
 
     def sweep(batch: Speakers, _: list[str]) -> list[list[list[str]]]:
-        search, words = model().decoder.search, model().decoder.tokenizer.decode
+        search, words = model().ctc.search, model().ctc.tokenizer.decode
         matrices = model().audible_posteriors(batch)
         return [[words(search(matrix, setting, 1)[0][0]) for setting in settings] for matrix in matrices]
 

@@ -18,9 +18,8 @@ from asrkit.features.config import FeatureConfig
 from asrkit.features.normalisation import Normalise, Normaliser
 from asrkit.features.reader import FeatureReader
 from asrkit.systems.base import Training
-from asrkit.systems.neural.config import WEIGHTS
 from asrkit.systems.neural.steps import REPORTS, NeuralSteps
-from asrkit.systems.store import StoredModel
+from asrkit.systems.store import WEIGHTS, StoredModel
 from asrkit.training import reporting
 from asrkit.training.checkpoints import Weights, save_weights
 from asrkit.training.config import AugmentConfig, LoopConfig
@@ -105,7 +104,7 @@ def run(trainer: Trainer, weights: Path, reports: Path) -> None:
 def _usable(reader: FeatureReader, task: SpeechTask, config: LoopConfig, reports: Path) -> dict[str, int]:
     """The lengths of the utterances to train on. The others are counted, and listed in `reports`."""
     frames, unfit = reader.frame_counts(), task.unfit(reader)
-    seconds = {utterance: count * reader.extractor.frame_seconds for utterance, count in frames.items()}
+    seconds = {utterance: count * reader.frontend.frame_seconds for utterance, count in frames.items()}
     left_out = {
         task.unfit_reason: unfit,
         "shorter than train.min_seconds": [u for u in frames if seconds[u] < config.min_seconds],

@@ -7,42 +7,31 @@ from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-import safetensors.torch
 import torch
+from torch import Tensor
 
-from asrkit.core.errors import AsrkitError
+from asrkit.core.weights import Network, with_weights
+from asrkit.features import normalisation
 from asrkit.features.batching import batches_by_length
-from asrkit.features.normalisation import Normalise
+from asrkit.features.normalisation import Normalise, Normaliser
 from asrkit.nn.devices import Device
+from asrkit.nn.padding import unpadded
+from asrkit.systems.base import Internals
 from asrkit.systems.neural.config import RunningConfig
+from asrkit.systems.store import WEIGHTS, StoredModel
 from asrkit.training.examples import Batch
 
-Network = TypeVar("Network", bound=torch.nn.Module)
 Result = TypeVar("Result")
 _MOST_BATCH_FRAMES = 32_000  # with padding, so that a batch of long utterances fits in memory
 
 
-class _Uninitialised(torch.overrides.TorchFunctionMode):
-    """Drawing weights on the meta device would import torch's compiler, which takes a second."""
-
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if getattr(function, "__module__", None) == "torch.nn.init":
-            return kwargs["tensor"]
-        return function(*args, **kwargs or {})
+def stored_network(stored: StoredModel, make: Callable[[], Network], name: str = WEIGHTS) -> Network:
+    return with_weights(make, stored.read(name), stored.path)
 
 
-def with_weights(make: Callable[[], Network], weights: bytes, source: object) -> Network:
-    """The network that `make` builds. Nothing is allocated for it, so a config cannot ask for more than is stored."""
-    with torch.device("meta"), _Uninitialised():
-        network = make()
-    try:
-        wanted = network.state_dict()
-        stored = safetensors.torch.load(weights)
-        network.load_state_dict({k: v.to(wanted.get(k, v).dtype) for k, v in stored.items()}, assign=True)
-    except (RuntimeError, safetensors.SafetensorError) as error:
-        detail = str(error).splitlines()[-1].strip()[:200]
-        raise AsrkitError(f"{source}: its weights do not fit its config and token list. {detail}") from None
-    return network.eval()
+def stored_normaliser(stored: StoredModel) -> Normaliser:
+    config: Any = stored.config
+    return Normaliser.load(config.model.normalisation, stored.read(normalisation.FILE))
 
 
 class Runner(Generic[Network]):
@@ -55,15 +44,39 @@ class Runner(Generic[Network]):
             self._free.put((device.place(copy.deepcopy(network) if index else network), device))
 
     def map(
-        self, work: Callable[[Network, Batch, list[int]], Sequence[Result]], raws: Sequence[np.ndarray], size: int
-    ) -> dict[int, Result]:
-        """By index, the result for each of `raws` that has frames. `work` gets a batch of about one length."""
-        results: dict[int, Result] = {}
+        self,
+        work: Callable[[Network, Batch, list[int]], Sequence[Result]],
+        raws: Sequence[np.ndarray],
+        size: int,
+        empty: Result,
+    ) -> list[Result]:
+        """A result for each of `raws`: `empty` if it has no frames. `work` gets a batch of about one length."""
+        results = [empty] * len(raws)
         for indices in batches_by_length([len(raw) for raw in raws], size, _MOST_BATCH_FRAMES):
             batch = Batch.of((), [self._normalise(raws[index]) for index in indices])
             with self._borrowed() as (network, device):
-                results |= zip(indices, work(network, batch.to(device.torch, device.stored_dtype), indices))
+                for index, result in zip(indices, work(network, batch.to(device.torch, device.stored_dtype), indices)):
+                    results[index] = result
         return results
+
+    def matrices(
+        self,
+        run: Callable[[Network, Tensor, Tensor], tuple[Tensor, Tensor]],
+        raws: Sequence[np.ndarray],
+        size: int,
+        width: int,
+    ) -> list[np.ndarray]:
+        """Each utterance's (frames, width) of the (batch, frames, width) and lengths that `run` gives."""
+
+        def work(network: Network, batch: Batch, _: list[int]) -> list[np.ndarray]:
+            return unpadded(*run(network, batch.features, batch.lengths))
+
+        return self.map(work, raws, size, np.zeros((0, width), np.float32))
+
+    def encoder_output(
+        self, run: Callable[[Network, Tensor, Tensor], tuple[Tensor, Tensor]], raw: np.ndarray
+    ) -> Internals:
+        return Internals(self.matrices(run, [raw], 1, 0)[0] if len(raw) else None, {})
 
     @contextmanager
     def _borrowed(self) -> Iterator[tuple[Network, Device]]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from asrkit.core.config import to_yaml
+from asrkit.core.files import write_files
 from asrkit.core.stamps import digest_folder
 from asrkit.data.directory import FEATURES
 from asrkit.features.config import public_name
@@ -30,9 +31,7 @@ def train(config: Wav2Vec2Config, training: Training) -> None:
         from asrkit.systems.wav2vec2.importing import convert_pretrained
 
         stored = convert_pretrained(name)
-        (output / "model").mkdir()
-        for file, content in stored.files.items():
-            (output / "model" / file).write_bytes(content)
+        write_files(output / "model", stored.files)
         (output / FEATURES).write_text(to_yaml(stored.config.features))
 
     def tune(stored: StoredModel, output: Path) -> None:

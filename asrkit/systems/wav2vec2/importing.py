@@ -5,15 +5,14 @@ from pathlib import Path
 import safetensors.torch
 import torch
 
-from asrkit.features.config import public_name
+from asrkit.features.config import ENCODER_DESCRIPTION, public_name
 from asrkit.features.extractor import Extractor
-from asrkit.features.frontend import ENCODER_DESCRIPTION
-from asrkit.features.wav2vec2 import load_pretrained, reading
+from asrkit.features.wav2vec2.loading import load_encoder, reading
 from asrkit.lang.config import TokenConfig
 from asrkit.lang.tokens import BLANK, SPACE, TOKEN_LIST, UNKNOWN
 from asrkit.nn.wav2vec2_ctc import Wav2Vec2Ctc
-from asrkit.systems.neural.config import USUAL_LM_WEIGHT, WEIGHTS, CtcDecodeConfig
-from asrkit.systems.store import StoredModel
+from asrkit.systems.neural.config import USUAL_LM_WEIGHT, CtcDecodeConfig
+from asrkit.systems.store import WEIGHTS, StoredModel
 from asrkit.systems.wav2vec2.config import ModelConfig, Wav2Vec2Config, waveform
 
 _NEVER = -1e4  # the bias of a token that the model lacks
@@ -21,7 +20,7 @@ _NEVER = -1e4  # the bias of a token that the model lacks
 
 def pretrained_ctc(name: str) -> tuple[Wav2Vec2Ctc, list[str]]:
     """The network and its tokens, with the blank first and under our names."""
-    encoder, model = load_pretrained(name, "AutoModelForCTC")
+    encoder, model = load_encoder(name, loader="AutoModelForCTC")
     with reading(name) as transformers:
         theirs = transformers.Wav2Vec2CTCTokenizer.from_pretrained(name)
     renamed = {theirs.unk_token: UNKNOWN, theirs.word_delimiter_token: SPACE, theirs.pad_token: BLANK}

@@ -4,25 +4,22 @@ from pathlib import Path
 
 import numpy as np
 
+from asrkit.features.config import ENCODER_DESCRIPTION
 from asrkit.features.extractor import Extractor
-from asrkit.features.frontend import ENCODER_DESCRIPTION
-from asrkit.features.wav2vec2 import Wav2Vec2
+from asrkit.features.wav2vec2.network import Wav2Vec2
 from asrkit.lang.tokens import Tokenizer
 from asrkit.nn.wav2vec2_ctc import Wav2Vec2Ctc
-from asrkit.systems.neural.config import WEIGHTS
 from asrkit.systems.neural.ctc_model import CtcModel
 from asrkit.systems.neural.language import Language
-from asrkit.systems.neural.running import with_weights
+from asrkit.systems.neural.running import stored_network
 from asrkit.systems.store import StoredModel
 
 
 def load_model(stored: StoredModel, lang: Path | None) -> CtcModel:
     config, language = stored.config, Language.of(stored, lang)
-    tokenizer = _in_case_of(language.words[2:], Tokenizer.stored(stored.files, config.tokens.type))
-    build, width = Wav2Vec2.described(stored.read(ENCODER_DESCRIPTION)), Extractor(config.features).dim
-    network = with_weights(
-        lambda: Wav2Vec2Ctc(build(), width, len(tokenizer.tokens)), stored.read(WEIGHTS), stored.path
-    )
+    tokenizer = _in_case_of(language.words[2:], stored.tokenizer())
+    description, width = stored.read(ENCODER_DESCRIPTION), Extractor(config.features).dim
+    network = stored_network(stored, lambda: Wav2Vec2Ctc(Wav2Vec2.described(description), width, len(tokenizer.tokens)))
     return CtcModel(config, network, np.copy, tokenizer, language)
 
 

@@ -51,7 +51,7 @@ class Scored(NamedTuple):
     counts: Counts
 
 
-def write_report(
+def write_details(
     directory: Path, summary: Summary, alignments: Mapping[str, Sequence[Pair]], speakers: Mapping[str, str]
 ) -> None:
     (directory / SUMMARY).write_bytes(msgspec.json.format(msgspec.json.encode(summary)))

@@ -63,7 +63,7 @@ class TokenTask(SpeechTask):
     def inherited(self, initial: StoredModel) -> Weights:
         """Tokens that `initial` lacks keep their fresh weights."""
         old, new = super().inherited(initial), self.network.state_dict()
-        old_ids, new_ids = Tokenizer.stored(initial.files, initial.config.tokens.type).ids, self.tokenizer.ids
+        old_ids, new_ids = initial.tokenizer().ids, self.tokenizer.ids
         shared = [token for token in new_ids if token in old_ids]
         # An entry beyond the tokens is the mask.
         old_rows, new_rows = ([*(ids[token] for token in shared), len(ids)] for ids in (old_ids, new_ids))
