@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 from asrkit import AsrkitError
 from asrkit.data import ark, audio, selection
 from asrkit.data.directory import DataDir
+from asrkit.lang.arpa import read_arpa
 from asrkit.lang.lexicon import Lexicon
-from asrkit.lang.ngram import read_arpa
 from asrkit.scoring.hypotheses import only_source
 from asrkit.steps.data import validate
 from asrkit.steps.importing import import_corpus

@@ -11,12 +11,12 @@ from asrkit.core.config import read_yaml
 from asrkit.core.text import words_of
 from asrkit.data.directory import DataDir
 from asrkit.data.tables import read_table, write_table
+from asrkit.lang.arpa import read_arpa, write_arpa
 from asrkit.lang.config import TokenConfig
 from asrkit.lang.estimation import kneser_ney
 from asrkit.lang.lexicon import Lexicon, read_pronunciations
-from asrkit.lang.ngram import read_arpa, write_arpa
 from asrkit.lang.tokens import Tokenizer, train_tokens
-from asrkit.scoring.scorer import Scorer
+from asrkit.scoring.scorer import Counts, Scorer
 
 rewriting = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=50)
 letters = st.one_of(st.sampled_from("abéñ가'-.语"), st.characters(categories=("L", "Nd")))
@@ -90,7 +90,9 @@ def test_tokens_spell_their_training_text_also_after_saving(tmp_path, kind, text
 
 @given(transcripts, transcripts, st.sampled_from(["wer", "cer"]))
 def test_scoring_loses_no_word_and_finds_the_edit_distance(references, hypotheses, metric):
-    for key, pairs in Scorer().align(references, hypotheses, metric).items():
+    alignments = Scorer().align(references, hypotheses, metric)
+    assert Scorer().count(references, hypotheses, metric) == list(map(Counts.of, alignments.values()))
+    for key, pairs in alignments.items():
         said, heard = (
             own if metric == "wer" else list("".join(own)) for own in (references[key], hypotheses.get(key, []))
         )

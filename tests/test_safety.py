@@ -16,7 +16,7 @@ from asrkit.core.files import locked
 from asrkit.core.text import read_lines
 from asrkit.data import audio
 from asrkit.data.corpus import Corpus, Utterance
-from asrkit.lang import ngram
+from asrkit.lang import arpa
 from asrkit.systems.registry import load_config
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} {{l: *a{n}, r: *a{n}}}\n" for n in range(60))
@@ -45,10 +45,10 @@ def test_yaml_tags_run_nothing(tmp_path):
 
 
 def test_an_arpa_file_that_unpacks_to_too_much(tmp_path, monkeypatch):
-    monkeypatch.setattr(ngram, "MOST_BYTES", 1 << 20)
+    monkeypatch.setattr(arpa, "MOST_BYTES", 1 << 20)
     (tmp_path / "lm.gz").write_bytes(gzip.compress(b"\n" * (2 << 20)))
     with pytest.raises(AsrkitError, match="is over"):
-        ngram.read_arpa(tmp_path / "lm.gz")
+        arpa.read_arpa(tmp_path / "lm.gz")
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])

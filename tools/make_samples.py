@@ -22,8 +22,8 @@ import soundfile
 from asrkit.core.text import write_lines
 from asrkit.data import audio
 from asrkit.data.corpus import SYNTHETIC_MARKER
+from asrkit.lang.arpa import write_arpa
 from asrkit.lang.estimation import kneser_ney
-from asrkit.lang.ngram import write_arpa
 
 EGS = Path(__file__).parents[1] / "egs"
 RATE = 16000

@@ -1,59 +1,67 @@
 """Language models from text."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from math import log10
 
-from asrkit.lang.ngram import END, IMPOSSIBLE, START, UNKNOWN, Gram, NgramModel
+import numpy as np
 
-_FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)
+from asrkit.lang.ngram import END, IMPOSSIBLE, ROOT, START, UNKNOWN, Gram, NgramModel, running_text
+
+_FALLBACK_DISCOUNTS = np.array([0, 0.5, 1, 1.5])
 
 
-def kneser_ney(sentences: Iterable[Sequence[str]], vocabulary: Collection[str], order: int) -> NgramModel:
+def kneser_ney(sentences: Sequence[Sequence[str]], vocabulary: Collection[str], order: int) -> NgramModel:
     """Interpolated modified Kneser-Ney. Every word of `vocabulary` gets a share; others count as <unk>."""
-    words = {*vocabulary, UNKNOWN, END} - {START}
-    counts = _adjusted_counts(sentences, words - {END}, order)
-    probabilities: dict[Gram, float] = {(): 1 / len(words)}
-    left_over: dict[Gram, float] = {(): 1.0}
-    for level in counts:
-        discounts = _discounts(level)
-        totals: defaultdict[Gram, float] = defaultdict(float)
-        taken: defaultdict[Gram, float] = defaultdict(float)
-        for gram, count in level.items():
-            totals[gram[:-1]] += count
-            taken[gram[:-1]] += discounts[min(count, 3) - 1]
-        left_over |= {history: taken[history] / total for history, total in totals.items()}
-        for gram, count in level.items():
-            own = (count - discounts[min(count, 3) - 1]) / totals[gram[:-1]]
-            probabilities[gram] = own + left_over[gram[:-1]] * probabilities[gram[1:]]
-    unseen = probabilities.pop(()) * left_over.pop(())
-    for word in sorted(words):
-        probabilities.setdefault((word,), unseen)
-    log_probs = {(START,): IMPOSSIBLE} | {gram: log10(value) for gram, value in probabilities.items()}
-    return NgramModel(log_probs, {history: log10(value) for history, value in left_over.items()})
+    words = sorted({*vocabulary, UNKNOWN, START, END})
+    keys, suffixes, counts, edges = _adjusted_counts(sentences, words, order)
+    parents, probabilities, left_over = keys // len(words), np.ones(len(keys)), np.ones(len(keys))
+    probabilities[ROOT] = 1 / (len(words) - 1)
+    for level in map(slice, edges, edges[1:]):
+        own, histories = counts[level], parents[level]
+        taken = _discounts(own)[np.minimum(own, 3)]
+        totals = np.bincount(histories, own, level.start)
+        np.divide(np.bincount(histories, taken, level.start), totals, out=left_over[: level.start], where=totals > 0)
+        lower = left_over[histories] * probabilities[suffixes[level]]
+        probabilities[level] = (own - taken) / np.maximum(totals[histories], 1) + lower
+    log_probs = np.log10(probabilities)
+    log_probs[ROOT], log_probs[1 + words.index(START)], left_over[ROOT] = np.nan, IMPOSSIBLE, 1
+    return NgramModel(words, keys, log_probs, np.log10(left_over))
 
 
-def _adjusted_counts(sentences: Iterable[Sequence[str]], words: set[str], order: int) -> list[Counter[Gram]]:
-    """Lowest order first. Below the top order, a gram counts the different words seen before it."""
-    counts: list[Counter[Gram]] = [Counter() for _ in range(order)]
-    for sentence in sentences:
-        padded = (START, *(word if word in words else UNKNOWN for word in sentence), END)
-        for end in range(2, len(padded) + 1):
-            gram = padded[max(0, end - order) : end]
-            counts[len(gram) - 1][gram] += 1
-    for length in range(order - 1, 0, -1):
-        counts[length - 1].update(gram[1:] for gram in counts[length])
-    return counts
+def _adjusted_counts(
+    sentences: Sequence[Sequence[str]], words: list[str], order: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[int]]:
+    """The nodes' keys, suffixes and counts, and where each order begins.
+
+    Below the top order, an n-gram counts the different words seen before it, unless it begins a sentence.
+    """
+    numbers = {word: number for number, word in enumerate(words)}
+    text, places = running_text(sentences, numbers, numbers[UNKNOWN])
+    is_edge = (places == 0) | (np.roll(places, -1) == 0)
+    text[~is_edge & np.isin(text, (numbers[START], numbers[END]))], text[places == 0] = numbers[UNKNOWN], numbers[START]
+    keys, suffixes = [np.arange(-1, len(words))], [np.full(1 + len(words), ROOT)]
+    nodes, edges = 1 + text, [1, 1 + len(words)]  # the longest n-gram so far that ends at each word
+    for length in range(2, order + 1):
+        at = np.flatnonzero(places >= length - 1)
+        level, found = np.unique(nodes[at - 1] * len(words) + text[at], return_inverse=True)
+        keys.append(level)
+        suffixes.append(np.empty_like(level))
+        suffixes[-1][found] = nodes[at]
+        nodes[at] = edges[-1] + found
+        edges.append(edges[-1] + len(level))
+    counts = np.bincount(np.concatenate([nodes[places > 0], *suffixes[1:]]), minlength=edges[-1])
+    return np.concatenate(keys), np.concatenate(suffixes), counts, edges
 
 
-def _discounts(counts: Counter[Gram]) -> tuple[float, ...]:
-    """Chen and Goodman's discounts for counts of 1, 2 and more, unless the text is too small to give them."""
-    seen = Counter(counts.values())
-    if not all(seen[times] for times in (1, 2, 3, 4)):
+def _discounts(counts: np.ndarray) -> np.ndarray:
+    """Chen and Goodman's discounts for counts of 0, 1, 2 and more, unless the text is too small to give them."""
+    seen = np.bincount(np.minimum(counts, 5), minlength=5)[1:5]
+    if not seen.all():
         return _FALLBACK_DISCOUNTS
-    scale = seen[1] / (seen[1] + 2 * seen[2])
-    discounts = tuple(times - (times + 1) * scale * seen[times + 1] / seen[times] for times in (1, 2, 3))
-    return discounts if min(discounts) > 0 else _FALLBACK_DISCOUNTS
+    times, scale = np.arange(1, 4), seen[0] / (seen[0] + 2 * seen[1])
+    discounts = times - (times + 1) * scale * seen[1:] / seen[:-1]
+    return np.append(0, discounts) if discounts.min() > 0 else _FALLBACK_DISCOUNTS
 
 
 def isolated_words(sentences: Iterable[Sequence[str]], vocabulary: Collection[str]) -> NgramModel:
@@ -67,4 +75,4 @@ def isolated_words(sentences: Iterable[Sequence[str]], vocabulary: Collection[st
         log_probs[(word,)] = log_probs[START, word] = log10(count / counts.total())
         if word != END:
             log_probs[word, END], backoffs[(word,)] = 0.0, IMPOSSIBLE
-    return NgramModel(log_probs, backoffs)
+    return NgramModel.from_tables(log_probs, backoffs)

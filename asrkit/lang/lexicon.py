@@ -64,7 +64,9 @@ class Lexicon:
 
         path = next((directory / n for n in ("lexiconp.txt", "lexicon.txt") if (directory / n).is_file()), None)
         if path is None:
-            raise AsrkitError(f"{directory}: has no lexicon.txt.", "In a recipe, stage 3 makes it.")
+            raise AsrkitError(
+                f"{directory}: has no lexicon.txt.", "In a recipe, stage 3 makes it; elsewhere, asrkit lang."
+            )
         silence, speech, optional = (
             rows(f"{n}.txt") for n in ("silence_phones", "nonsilence_phones", "optional_silence")
         )

@@ -1,132 +1,160 @@
-"""Back-off n-gram models and the ARPA format."""
+"""Back-off n-gram models, as a tree in arrays."""
 
-import gzip
-import re
-import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
+from itertools import chain, pairwise, repeat
+from typing import NamedTuple
 
-from asrkit.core.errors import AsrkitError
-from asrkit.core.text import decode_lines, words_of, write_lines
+import numpy as np
 
 Gram = tuple[str, ...]
 START, END, UNKNOWN = "<s>", "</s>", "<unk>"
 IMPOSSIBLE = -99.0  # ARPA's log of zero
-MOST_BYTES = 2 << 30  # of an ARPA file, unpacked; in memory it takes ten times as much
+ROOT, ABSENT = 0, -1  # nodes
 
 
-@dataclass
+class Grams(NamedTuple):
+    """Some n-grams of one order."""
+
+    words: np.ndarray  # (grams, order) numbers
+    log_probs: np.ndarray
+    backoffs: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
 class NgramModel:
-    """Base-10 logarithms, as in ARPA files."""
+    """A node is an n-gram, and its parent the same less the last word. Logarithms are to base 10, as in ARPA files.
 
-    log_probs: dict[Gram, float]
-    backoffs: dict[Gram, float]
+    Nodes are sorted by order and then by their words. Every word has a node, and so has every beginning of an n-gram.
+    """
 
-    @property
-    def order(self) -> int:
-        return max(map(len, self.log_probs))
+    words: list[str]  # sorted; word n is node 1 + n
+    keys: np.ndarray  # (nodes,) parent * len(words) + word; the root's is -1
+    log_probs: np.ndarray  # NaN for a node that the model does not list
+    backoffs: np.ndarray
+
+    @classmethod
+    def of(cls, words: Sequence[str], parts: Sequence[Grams]) -> "NgramModel":
+        """`words` names the numbers in `parts`, in any order. Of an n-gram that stands twice, the last counts."""
+        known = sorted({START, *words})
+        numbers = _numbered(words, {word: number for number, word in enumerate(known)}, ABSENT)
+        keys, nodes = [np.arange(-1, len(known))], [1 + numbers[part.words[:, 0]] for part in parts]
+        for column in range(1, max((part.words.shape[1] for part in parts), default=0)):
+            longer = {
+                index: nodes[index] * len(known) + numbers[part.words[:, column]]
+                for index, part in enumerate(parts)
+                if column < part.words.shape[1]
+            }
+            level = np.sort(np.concatenate(list(longer.values())))
+            level = level[np.diff(level, prepend=-1) > 0]
+            for index, own in longer.items():
+                nodes[index] = sum(map(len, keys)) + np.searchsorted(level, own)
+            keys.append(level)
+        log_probs, backoffs = np.full(sum(map(len, keys)), np.nan), np.zeros(sum(map(len, keys)))
+        for part, own in zip(parts, nodes):
+            log_probs[own], backoffs[own] = part.log_probs, part.backoffs
+        return cls(known, np.concatenate(keys), log_probs, backoffs)
+
+    @classmethod
+    def from_tables(cls, log_probs: Mapping[Gram, float], backoffs: Mapping[Gram, float]) -> "NgramModel":
+        words = {word: number for number, word in enumerate({word for gram in log_probs for word in gram})}
+        parts = []
+        for order in set(map(len, log_probs)):
+            grams = [gram for gram in log_probs if len(gram) == order]
+            columns = ([[words[word] for word in own] for own in grams], [log_probs[own] for own in grams])
+            parts.append(Grams(*map(np.array, (*columns, [backoffs.get(own, 0.0) for own in grams]))))
+        return cls.of(list(words), parts)
+
+    @cached_property
+    def parents(self) -> np.ndarray:
+        return self.keys // len(self.words)
+
+    @cached_property
+    def last_words(self) -> np.ndarray:
+        return self.keys % len(self.words)
+
+    @cached_property
+    def is_listed(self) -> np.ndarray:
+        return ~np.isnan(self.log_probs)
+
+    @cached_property
+    def levels(self) -> list[slice]:
+        """The nodes of each order."""
+        edges = [1]
+        while edges[-1] < len(self.keys):
+            edges.append(int(np.searchsorted(self.parents, edges[-1])))
+        return [slice(*pair) for pair in pairwise(edges)]
 
     @property
     def vocabulary(self) -> list[str]:
-        return [gram[0] for gram in self.log_probs if len(gram) == 1]
+        return [word for word, listed in zip(self.words, self.is_listed[self.levels[0]].tolist()) if listed]
+
+    def children(self, nodes: np.ndarray, words: np.ndarray) -> np.ndarray:
+        """`ABSENT` where there is none, or where a node or word is."""
+        keys = nodes * len(self.words) + words
+        found = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
+        return np.where((self.keys[found] == keys) & (nodes != ABSENT) & (words != ABSENT), found, ABSENT)
+
+    def suffixes(self) -> np.ndarray:
+        """(nodes,) the longest end of each that is another node: where it backs off to."""
+        suffixes = np.full(len(self.keys), ROOT)
+        for level in self.levels[1:]:
+            nodes, histories = np.arange(level.start, level.stop), self.parents[level]
+            while len(nodes):
+                histories = suffixes[histories]
+                suffixes[nodes] = found = self.children(histories, self.last_words[nodes])
+                nodes, histories = nodes[found == ABSENT], histories[found == ABSENT]
+        return suffixes
+
+    def grams(self) -> Iterator[Grams]:
+        """Those that are listed, an order at a time."""
+        words, first = np.zeros((1, 0), np.int64), ROOT
+        for level in self.levels:
+            words, first = np.column_stack([words[self.parents[level] - first], self.last_words[level]]), level.start
+            yield Grams(*(own[self.is_listed[level]] for own in (words, self.log_probs[level], self.backoffs[level])))
 
     def log_prob(self, history: Gram, word: str) -> float:
         """log10 P(word | history)."""
-        backed_off = 0.0
-        for start in range(len(history) + 1):
-            if (found := self.log_probs.get((*history[start:], word))) is not None:
-                return backed_off + found
-            backed_off += self.backoffs.get(history[start:], 0.0)
-        return IMPOSSIBLE
+        words = _numbered([*history, word], self._numbers, ABSENT)
+        return float(self._log_probs(words, np.arange(len(words)))[-1])
 
-    def score(self, sentence: Sequence[str]) -> float:
-        """log10 of the probability of a whole sentence, with unknown words as <unk>."""
-        words = (START, *(word if (word,) in self.log_probs else UNKNOWN for word in sentence), END)
-        return sum(self.log_prob(words[max(0, at - 9) : at], words[at]) for at in range(1, len(words)))
+    def score(self, *sentences: Sequence[str]) -> float:
+        """log10 of the probability of whole sentences, with unknown words as <unk>."""
+        words, places = running_text(sentences, self._numbers, self._numbers.get(UNKNOWN, ABSENT))
+        words[places == 0] = self.words.index(START)
+        return float(self._log_probs(words, places)[places > 0].sum())
 
     def respelled(self, respell: Callable[[str], str]) -> "NgramModel":
-        spelling = {word: respell(word) for word in self.vocabulary}
+        words = list(map(respell, self.words))
+        return self if words == self.words else self.of(words, list(self.grams()))
 
-        def convert(table: dict[Gram, float]) -> dict[Gram, float]:
-            return {tuple(spelling.get(word, word) for word in gram): value for gram, value in table.items()}
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        """Of the words that have a unigram."""
+        return {word: number for number, word in enumerate(self.words) if self.is_listed[1 + number]}
 
-        if all(word == new for word, new in spelling.items()):
-            return self
-        return NgramModel(convert(self.log_probs), convert(self.backoffs))
-
-
-def read_arpa(path: Path) -> NgramModel:
-    """Read an ARPA file, gzipped if its name says so. Prose may stand above the `\\data\\` line."""
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else open(path, "rb") as file:
-            content = bytearray()
-            while block := file.read(1 << 24):
-                content += block
-                if max(len(content), path.stat().st_size) > MOST_BYTES:
-                    raise AsrkitError(f"{path}: is over {MOST_BYTES >> 20} MiB of text.", "Prune the model first.")
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise AsrkitError(f"{path}: cut off or corrupt: {error}.") from None
-    lines = decode_lines(content, path)
-    start = next((number for number, line in enumerate(lines, 1) if line.strip() == "\\data\\"), None)
-    if start is None:
-        raise AsrkitError(f"{path}: not an ARPA file: it has no \\data\\ line.")
-
-    model, order = NgramModel({}, {}), 0
-    promised: dict[int, int] = {}
-    found = dict.fromkeys(range(100), 0)
-    for number, line in enumerate(lines[start:], start + 1):
-        fields = line.split() if line.isascii() else words_of(line)
-        if not fields:
-            continue
-        if fields[0] == "\\end\\":
-            break
-        if fields[0][0] == "\\" and (section := re.fullmatch(r"\\(\d\d?)-grams:", fields[0])):
-            order = int(section[1])
-        elif not order and (count := re.fullmatch(r"ngram(\d\d?)=(\d{1,15})", "".join(fields))):
-            promised[int(count[1])] = int(count[2])
-        elif _add_gram(model, fields, order):
-            found[order] += 1
-        else:
-            expected = f"a log probability, {order} word(s) and maybe a back-off" if order else "'ngram N=COUNT'"
-            raise AsrkitError(f"{path}:{number}: expected {expected}.", "Correct the line.")
-    else:
-        raise AsrkitError(f"{path}: cut off: it has no \\end\\ line.")
-    for order, size in promised.items():
-        if found[order] < size:
-            raise AsrkitError(f"{path}: the header promises {size} {order}-grams but there are {found[order]}.")
-    if (END,) not in model.log_probs:
-        raise AsrkitError(f"{path}: has no unigram for {END}, so no sentence could end.")
-    return model
+    def _log_probs(self, words: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """Of each word after those before it, as far back as place 0. Each order in turn improves on the one below."""
+        histories, result = np.full(len(words), ROOT), np.full(len(words), np.nan)
+        for _ in self.levels:
+            nodes = self.children(histories, words)
+            backed_off = result + np.where(histories == ABSENT, 0, self.backoffs[histories])
+            result = np.where((nodes != ABSENT) & self.is_listed[nodes], self.log_probs[nodes], backed_off)
+            histories = np.where(places > 0, np.roll(nodes, 1), ABSENT)
+        return np.nan_to_num(result, nan=IMPOSSIBLE)
 
 
-def _add_gram(model: NgramModel, fields: list[str], order: int) -> bool:
-    try:
-        log_prob, backoff = float(fields[0]), float(fields[-1]) if len(fields) == order + 2 else 0.0
-    except ValueError:
-        return False
-    if not (order and order < len(fields) <= order + 2 and log_prob < 1e-3 and backoff < -IMPOSSIBLE):
-        return False
-    gram = tuple(fields[1 : order + 1])
-    model.log_probs[gram] = max(log_prob, IMPOSSIBLE)
-    if backoff:
-        model.backoffs[gram] = max(backoff, IMPOSSIBLE)
-    return True
+def running_text(
+    sentences: Sequence[Sequence[str]], numbers: Mapping[str, int], unknown: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sentences' word numbers end to end, and each one's place. Place 0 is left for <s>, and the last is </s>."""
+    lengths = np.fromiter(map(len, sentences), np.int64) + 2
+    places = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+    words = np.full(len(places), numbers[END])
+    words[(places > 0) & (np.roll(places, -1) > 0)] = _numbered(chain.from_iterable(sentences), numbers, unknown)
+    return words, places
 
 
-def write_arpa(path: Path, model: NgramModel) -> None:
-    by_order: list[list[Gram]] = [[] for _ in range(model.order)]
-    for gram in model.log_probs:
-        by_order[len(gram) - 1].append(gram)
-
-    def lines() -> Iterator[str]:
-        yield "\\data\\"
-        yield from (f"ngram {order}={len(grams)}" for order, grams in enumerate(by_order, 1))
-        for order, grams in enumerate(by_order, 1):
-            yield f"\n\\{order}-grams:"
-            for gram in sorted(grams):
-                backoff = f"\t{model.backoffs[gram]:.7g}" if gram in model.backoffs else ""
-                yield f"{model.log_probs[gram]:.7g}\t{' '.join(gram)}{backoff}"
-        yield "\n\\end\\"
-
-    write_lines(path, lines())
+def _numbered(words: Iterable[str], numbers: Mapping[str, int], unknown: int) -> np.ndarray:
+    return np.fromiter(map(numbers.get, words, repeat(unknown)), np.int64)

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,8 +59,9 @@ def write_details(
     (directory / SUMMARY).write_bytes(msgspec.json.format(msgspec.json.encode(summary)))
     for name, line in summary.lines().items():
         write_lines(directory / name, [line])
-    write_lines(directory / "per_utt", _per_utterance(alignments))
-    write_lines(directory / "per_spk", _per_speaker(alignments, speakers, summary.metric))
+    counts = {key: Counts.of(pairs) for key, pairs in alignments.items()}
+    write_lines(directory / "per_utt", _per_utterance(alignments, counts))
+    write_lines(directory / "per_spk", _per_speaker(counts, speakers, summary.metric))
     mistakes = Counter(pair for pairs in alignments.values() for pair in pairs if pair[0] != pair[1])
     rows = [f"{count} {said or _ABSENT} -> {heard or _ABSENT}" for (said, heard), count in mistakes.most_common()]
     write_lines(directory / "confusions", rows)
@@ -89,21 +92,25 @@ def read_confusions(directory: Path) -> Iterator[tuple[int, str | None, str | No
         yield int(count), said, heard
 
 
-def _per_utterance(alignments: Mapping[str, Sequence[Pair]]) -> Iterator[str]:
+def _per_utterance(alignments: Mapping[str, Sequence[Pair]], counts: Mapping[str, Counts]) -> Iterator[str]:
     """In the layout of Kaldi's wer_details/per_utt."""
+    column = cache(_column)
     for key, pairs in alignments.items():
-        columns = [(said or _ABSENT, heard or _ABSENT, _operation(said, heard)) for said, heard in pairs]
-        for row, name in enumerate(("ref", "hyp", "op ")):
-            cells = [c[row] + " " * (max(map(_width, c)) - _width(c[row])) for c in columns]
+        for name, cells in zip_longest(("ref", "hyp", "op "), zip(*map(column, pairs)), fillvalue=()):
             yield f"{key} {name} {'  '.join(cells)}".rstrip()
-        counts = Counts.of(pairs)
-        correct = counts.length - counts.substitutions - counts.deletions
-        yield f"{key} #csid {correct} {counts.substitutions} {counts.insertions} {counts.deletions}"
+        length, insertions, deletions, substitutions = counts[key]
+        yield f"{key} #csid {length - substitutions - deletions} {substitutions} {insertions} {deletions}"
 
 
-def _per_speaker(alignments: Mapping[str, Sequence[Pair]], speakers: Mapping[str, str], metric: str) -> Iterator[str]:
-    for speaker, keys in sorted(group_by_value({key: speakers.get(key, key) for key in alignments}).items()):
-        yield f"{speaker} {Counts.total([Counts.of(alignments[key]) for key in keys]).line(metric)}"
+def _per_speaker(counts: Mapping[str, Counts], speakers: Mapping[str, str], metric: str) -> Iterator[str]:
+    for speaker, keys in sorted(group_by_value({key: speakers.get(key, key) for key in counts}).items()):
+        yield f"{speaker} {Counts.total([counts[key] for key in keys]).line(metric)}"
+
+
+def _column(pair: Pair) -> list[str]:
+    cells = (pair[0] or _ABSENT, pair[1] or _ABSENT, _operation(*pair))
+    widths = list(map(_width, cells))
+    return [cell + " " * (max(widths) - width) for cell, width in zip(cells, widths)]
 
 
 def _operation(said: str | None, heard: str | None) -> str:

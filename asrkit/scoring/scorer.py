@@ -25,10 +25,9 @@ class Counts(NamedTuple):
 
     @classmethod
     def of(cls, pairs: Sequence[Pair]) -> "Counts":
-        insertions = sum(reference is None for reference, _ in pairs)
-        deletions = sum(hypothesis is None for _, hypothesis in pairs)
-        wrong = sum(reference != hypothesis for reference, hypothesis in pairs)
-        return cls(len(pairs) - insertions, insertions, deletions, wrong - insertions - deletions)
+        wrong = [pair for pair in pairs if pair[0] != pair[1]]
+        insertions, deletions = ([pair[side] for pair in wrong].count(None) for side in (0, 1))
+        return cls(len(pairs) - insertions, insertions, deletions, len(wrong) - insertions - deletions)
 
     @classmethod
     def total(cls, counts: Sequence["Counts"]) -> "Counts":
@@ -90,24 +89,30 @@ class Scorer:
         heard = [self._tokens(hypotheses.get(key, ()), metric) for key in references]
         return dict(zip(references, align(said, heard)))
 
+    def count(self, references: Transcripts, hypotheses: Transcripts, metric: str) -> list[Counts]:
+        """What `align` would give, counted by the routine that jiwer aligns with: ten times as fast for characters."""
+        from rapidfuzz.distance.Levenshtein import editops
+
+        counts = []
+        for key, words in references.items():
+            said, heard = self._tokens(words, metric), self._tokens(hypotheses.get(key, ()), metric)
+            edits = [edit[0] for edit in editops(said, heard).as_list()]
+            counts.append(Counts(len(said), edits.count("insert"), edits.count("delete"), edits.count("replace")))
+        return counts
+
     def count_each(self, references: Transcripts, candidates: Sequence[Transcripts]) -> list[Counts]:
         """The errors of each candidate set of hypotheses, by the configured metric, filters included."""
         references = self.references(references)
-        known: dict[tuple[str, tuple[str, ...]], Counts] = {}  # candidates from a sweep mostly agree
-        totals = []
-        for hypotheses in map(self.hypotheses, candidates):
-            keys = [(key, tuple(hypotheses.get(key, ()))) for key in references]
-            if new := {key: references[key] for key, words in keys if (key, words) not in known}:
-                for key, pairs in self.align(new, hypotheses, self.config.metric).items():
-                    known[key, tuple(hypotheses.get(key, ()))] = Counts.of(pairs)
-            totals.append(Counts.total([known[key] for key in keys]))
-        return totals
+        return [Counts.total(self.count(references, self.hypotheses(own), self.config.metric)) for own in candidates]
 
     def _tokens(self, words: Sequence[str], metric: str) -> Sequence[str]:
         if metric == "wer":
             return words
+        text = (" " * self.config.cer_keep_spaces).join(words)
+        if "[" not in text and "<" not in text:  # no tags
+            return text
         if self.config.cer_keep_spaces:
-            return characters_of(" ".join(words))
+            return characters_of(text)
         return [character for word in words for character in characters_of(word)]
 
 

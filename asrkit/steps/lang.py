@@ -8,7 +8,6 @@ from asrkit.core.errors import AsrkitError, some
 from asrkit.core.stamps import Step, digest_files
 from asrkit.core.text import read_lines, words_of, write_lines
 from asrkit.data.directory import DataDir
-from asrkit.lang import estimation, ngram
 from asrkit.lang.config import LM_TEXT, LmConfig, TokenConfig
 from asrkit.lang.lexicon import DICT_FILES, RESERVED_WORDS, Lexicon, matching_case, read_pronunciations
 from asrkit.lang.tokens import train_tokens
@@ -23,6 +22,7 @@ def make_dict(train: Path, output: Path, lexicon: Path | None = None, lm_text: P
     sources = [lexicon] if lexicon else [train / "text", *([lm_text] if lm_text else [])]
     step = Step(output, "dict", bool(lexicon), digest_files(sources))
     if step.is_current():
+        log.info("%s is up to date", output)
         return
     if lexicon:
         result = Lexicon.from_pronunciations(read_pronunciations(lexicon))
@@ -56,13 +56,16 @@ def make_lang(
     if step.is_current():
         log.info("%s is up to date", output)
         return
+    from asrkit.lang.arpa import write_arpa
+    from asrkit.steps.language_model import language_model
+
     sentences = _transcripts(train)
     counts = Counter(word for sentence in sentences for word in sentence)
     lexicon = Lexicon.load(dictionary, tokens.oov).in_case_of(counts)
     unknown = lexicon.unknown_words(sentences)
     _report_unknown(unknown, counts.total(), train, dictionary, output)
     more = _in_case_of(lexicon, read_sentences(lm_text)) if lm_text else []
-    model = _language_model(lm, lexicon, sentences + more, arpa)
+    model = language_model(lm, lexicon, sentences + more, arpa)
     tokenizer = train_tokens(tokens, sentences, lexicon)
     with step.writing() as staging:
         lexicon.save(staging)
@@ -72,23 +75,23 @@ def make_lang(
         write_lines(staging / "oovs.txt", (f"{word} {count}" for word, count in unknown.most_common()))
         if more:
             write_lines(staging / LM_TEXT, map(" ".join, more))
-        ngram.write_arpa(staging / "lm.arpa", model)
-    sizes = (len(lexicon.pronunciations), len(tokenizer.tokens), len(model.log_probs))
+        write_arpa(staging / "lm.arpa", model)
+    sizes = (len(lexicon.pronunciations), len(tokenizer.tokens), model.is_listed.sum())
     log.info("%s: %d words, %d tokens, %d n-grams", output, *sizes)
 
 
 def perplexity(arpa: Path, text: Path) -> str:
     """Of a data directory's transcripts, or of a file with one sentence a line."""
-    model = ngram.read_arpa(arpa)
-    sentences = _transcripts(text) if text.is_dir() else read_sentences(text)
-    words = sum(map(len, sentences))
-    unknown = sum((word,) not in model.log_probs for sentence in sentences for word in sentence)
-    value = 10 ** (-sum(map(model.score, sentences)) / max(words + len(sentences), 1))
-    return f"perplexity {value:.2f} [ {len(sentences)} sentences, {words} words, {unknown} unknown ]"
+    from asrkit.steps.language_model import describe_perplexity
+
+    return describe_perplexity(arpa, _transcripts(text) if text.is_dir() else read_sentences(text))
 
 
 def read_sentences(path: Path) -> Sentences:
-    sentences = ([word for word in words_of(line) if word not in RESERVED_WORDS] for line in read_lines(path))
+    lines = map(words_of, read_lines(path))
+    sentences = (
+        own if RESERVED_WORDS.isdisjoint(own) else [w for w in own if w not in RESERVED_WORDS] for own in lines
+    )
     return [sentence for sentence in sentences if sentence]
 
 
@@ -100,31 +103,7 @@ def _transcripts(data: Path) -> Sentences:
 def _in_case_of(lexicon: Lexicon, sentences: Sentences) -> Sentences:
     wanted = dict.fromkeys(lexicon.pronunciations.keys() - {lexicon.oov}, 1)
     respell = matching_case({word for sentence in sentences for word in sentence}, wanted)
-    return [[respell(word) for word in sentence] for sentence in sentences]
-
-
-def _language_model(config: LmConfig, lexicon: Lexicon, sentences: Sentences, arpa: Path | None) -> ngram.NgramModel:
-    vocabulary = lexicon.pronunciations.keys() - {lexicon.oov}
-    if arpa:
-        model = ngram.read_arpa(arpa)
-        model = model.respelled(matching_case(model.vocabulary, dict.fromkeys(vocabulary, 1)))
-        special = {*RESERVED_WORDS, lexicon.oov, ngram.UNKNOWN, ngram.UNKNOWN.upper()}
-        if vocabulary.isdisjoint(model.vocabulary):
-            raise AsrkitError(f"{arpa}: has no word in common with the lexicon.")
-        for place, other, words in (
-            (arpa, "the lexicon", set(model.vocabulary) - vocabulary - special),
-            ("the lexicon", arpa, vocabulary.difference(model.vocabulary)),
-        ):
-            if words:
-                log.info("Never recognised, being in %s but not in %s: %s", place, other, some(sorted(words)))
-        return model
-    if config.type == "isolated":
-        return estimation.isolated_words(sentences, vocabulary)
-    # A word such as !SIL is there to be written in transcripts, not to be recognised.
-    silence = {phone for row in lexicon.silence_phones for phone in row}
-    mute = {w for w in vocabulary if all(silence.issuperset(phones) for phones in lexicon.pronunciations[w])}
-    seen = {word for sentence in sentences for word in sentence}
-    return estimation.kneser_ney(sentences, vocabulary - (mute - seen), config.order)
+    return sentences if respell is str else [list(map(respell, sentence)) for sentence in sentences]
 
 
 def _report_unknown(unknown: Counter[str], words: int, train: Path, dictionary: Path, output: Path) -> None:

@@ -2,18 +2,21 @@
 
 import logging
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from asrkit.core.errors import AsrkitError, some
 from asrkit.core.stamps import Step, digest_files, discard
 from asrkit.data.directory import SYNTHETIC
+from asrkit.data.selection import evenly
 from asrkit.data.tables import read_table
 from asrkit.scoring.bootstrap import bootstrap_interval
 from asrkit.scoring.details import Summary, write_details
 from asrkit.scoring.hypotheses import Source, find_hypotheses, read_transcripts
-from asrkit.scoring.scorer import Counts, Pair, Scorer, Transcripts
+from asrkit.scoring.scorer import Counts, Scorer, Transcripts
 
 log = logging.getLogger(__name__)
+_CASE_SAMPLE = 1000  # utterances
 
 
 def score(reference: Path, decode: Path, scorer: Scorer) -> Summary | None:
@@ -38,10 +41,11 @@ def score(reference: Path, decode: Path, scorer: Scorer) -> Summary | None:
     else:
         if not (transcripts := read_transcripts(text)):
             raise AsrkitError(f"{text}: is empty, so there is nothing to score against.")
-        summary, alignments = _score(transcripts, sources, scorer, synthetic)
+        summary, references, hypotheses = _score(transcripts, sources, scorer, synthetic)
         summary.data = os.path.relpath(text.parent.resolve(), decode.resolve())
         if decode.is_dir() and os.access(decode, os.W_OK):
             with step.writing() as staging:
+                alignments = scorer.align(references, hypotheses, summary.metric)
                 write_details(staging, summary, alignments, read_table(speakers) if speakers.is_file() else {})
     log.info(
         "%s: read %s; 95%% interval of the %s: %.2f to %.2f",
@@ -65,7 +69,8 @@ def discard_scores(decode: Path) -> None:
 
 def _score(
     transcripts: Transcripts, sources: list[Source], scorer: Scorer, synthetic: bool
-) -> tuple[Summary, dict[str, list[Pair]]]:
+) -> tuple[Summary, Transcripts, Transcripts]:
+    """The summary, and both sides as they were compared."""
     candidates = [source.read(transcripts) for source in sources]
     best, description = 0, sources[0].description
     if len(sources) > 1:
@@ -80,8 +85,7 @@ def _score(
     if extra := sorted(candidates[best].keys() - transcripts.keys()):
         log.warning("Ignored, having no reference: %s", some(extra))
     references, hypotheses = scorer.references(transcripts), scorer.hypotheses(candidates[best])
-    alignments = {metric: scorer.align(references, hypotheses, metric) for metric in ("wer", "cer")}
-    counts = {metric: [Counts.of(pairs) for pairs in found.values()] for metric, found in alignments.items()}
+    counts = {metric: scorer.count(references, hypotheses, metric) for metric in ("wer", "cer")}
     metric = scorer.config.metric
     summary = Summary(
         wer=Counts.total(counts["wer"]),
@@ -94,7 +98,17 @@ def _score(
         synthetic=synthetic,
         source=description,
     )
-    wrong = [(a, b) for pairs in alignments["wer"].values() for a, b in pairs if a and b and a != b]
-    if 2 * sum(a.casefold() == b.casefold() for a, b in wrong) > len(wrong):
+    if _differ_in_case(scorer, references, hypotheses):
         log.warning("Most substitutions differ in letter case alone. Change the case of one side, or use filters.")
-    return summary, alignments[metric]
+    return summary, references, hypotheses
+
+
+def _differ_in_case(scorer: Scorer, references: Transcripts, hypotheses: Transcripts) -> bool:
+    keys = evenly(list(references), _CASE_SAMPLE)
+
+    def counts(spell: Callable[[str], str]) -> Counts:
+        said, heard = ({key: list(map(spell, own.get(key, ()))) for key in keys} for own in (references, hypotheses))
+        return Counts.total(scorer.count(said, heard, "wer"))
+
+    written, folded = counts(str), counts(str.casefold)
+    return 2 * (written.errors - folded.errors) > written.substitutions > 0

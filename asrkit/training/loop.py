@@ -143,8 +143,7 @@ class Trainer:
         references = {key: words for key, words in self._references.items() if key in hypotheses}
         filtered = self.scorer.hypotheses(hypotheses) if references else {}
         for metric in ("wer", "cer"):
-            found = self.scorer.align(references, filtered, metric).values() if references else ()
-            total = Counts.total([Counts.of(pairs) for pairs in found])
+            total = Counts.total(self.scorer.count(references, filtered, metric))
             yield from (total.errors, total.length)
 
     def _loaded(self, steps: Sequence[Sequence[Sequence[str]]], epoch: int) -> Iterator[list[Batch]]:

@@ -3,9 +3,9 @@ import sentencepiece
 from helpers import write_files
 
 from asrkit.core.errors import AsrkitError
+from asrkit.lang.arpa import read_arpa
 from asrkit.lang.config import LmConfig, TokenConfig
 from asrkit.lang.lexicon import Lexicon
-from asrkit.lang.ngram import read_arpa
 from asrkit.steps.lang import make_dict, make_lang
 
 
@@ -62,7 +62,7 @@ def test_spelling_covers_any_script_and_the_lm_text(tmp_path):
     spellings = {word: next(iter(variants)) for word, variants in Lexicon.load(lang).pronunciations.items()}
     assert spellings["[noise]"] == ("SPN",) and spellings["\u00e9"] == ("\u00e9",)
     assert spellings["\u65e5\u672c"] == ("\u65e5", "\u672c")
-    assert ("<s>", "\u65e5\u672c") in read_arpa(lang / "lm.arpa").log_probs
+    assert "\t<s> \u65e5\u672c" in (lang / "lm.arpa").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ LEXICON = Lexicon.from_pronunciations(
 )
 WORDS = ["a", "ab", "b", "bee"]
 LM = kneser_ney([["a", "b"], ["ab", "a", "b"], ["bee"], ["a", "a", "ab"], ["b"]], WORDS, 3)
+LISTED = {tuple(LM.words[n] for n in gram): numbers for grams in LM.grams() for gram, *numbers in zip(*grams)}
 STATES, PDFS, FRAMES = 2, 23, 9
 WIDE = search.Beam(1.0, 1e4, lattice_width=1e3)
 
@@ -47,9 +48,9 @@ def lm_cost(words):
     def best(history, rest):
         if not rest:
             return 0.0
-        options = [LM.backoffs.get(history, 0) + best(history[1:], rest)] if history else []
-        if (gram := (*history, rest[0])) in LM.log_probs:
-            options.append(LM.log_probs[gram] + best(gram[-2:], rest[1:]))
+        options = [LISTED.get(history, (0, 0))[1] + best(history[1:], rest)] if history else []
+        if (gram := (*history, rest[0])) in LISTED:
+            options.append(LISTED[gram][0] + best(gram[-2:], rest[1:]))
         return max(options)
 
     return -math.log(10) * best(("<s>",), (*words, "</s>"))
@@ -158,7 +159,7 @@ def test_the_isolated_grammar_gives_one_word_or_none():
 
 
 def test_a_unigram_model_with_a_word_that_the_lexicon_lacks():
-    flat = graph(lambda: NgramModel({("a",): -0.5, ("zz",): -0.1, ("</s>",): -0.5}, {}))
+    flat = graph(lambda: NgramModel.from_tables({("a",): -0.5, ("zz",): -0.1, ("</s>",): -0.5}, {}))
     found = lattice.nbest(search.decode(flat, random_scores(0), WIDE), 99)
     assert {spelled(words) for words, _ in found} == {("a",) * count for count in range(5)}
 

@@ -14,8 +14,8 @@ from asrkit.features.extractor import Extractor
 from asrkit.hmm.alignment import Aligner, look_up
 from asrkit.hmm.gmm import Gmm, with_squares
 from asrkit.hmm.transforms import Fmllr
+from asrkit.lang.arpa import read_arpa
 from asrkit.lang.lexicon import Lexicon
-from asrkit.lang.ngram import read_arpa
 from asrkit.systems.base import Hypothesis, Internals, Speakers, audible
 from asrkit.systems.gmm.acoustic import AcousticModel, Joined
 from asrkit.systems.gmm.config import USUAL_LM_WEIGHT, GmmConfig

@@ -12,8 +12,8 @@ from asrkit.data.directory import DataDir
 from asrkit.data.selection import at_most
 from asrkit.features.config import FeatureConfig
 from asrkit.features.reader import FeatureReader
+from asrkit.lang.arpa import read_arpa
 from asrkit.lang.lexicon import Lexicon
-from asrkit.lang.ngram import read_arpa
 from asrkit.scoring.tuning import Grid
 from asrkit.systems.base import Training
 from asrkit.systems.gmm.acoustic import AcousticModel

@@ -8,8 +8,9 @@ import numpy as np
 from asrkit.core.arrays import load_arrays, save_arrays
 from asrkit.core.errors import AsrkitError
 from asrkit.core.text import decode_lines, write_lines
+from asrkit.lang.arpa import read_arpa
 from asrkit.lang.lexicon import Lexicon
-from asrkit.lang.ngram import UNKNOWN, read_arpa
+from asrkit.lang.ngram import UNKNOWN
 from asrkit.systems.store import StoredModel
 from asrkit.wfst.fst import ARC, Fst
 from asrkit.wfst.grammar import grammar_fst
