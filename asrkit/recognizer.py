@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
 from numbers import Real
@@ -15,17 +15,18 @@ import numpy as np
 from asrkit.core.arrays import shapes_of
 from asrkit.core.config import convert
 from asrkit.core.errors import AsrkitError
-from asrkit.core.jobs import single_threaded_blas
+from asrkit.core.jobs import Jobs, cut, single_threaded_blas
 from asrkit.data import audio as sound
-from asrkit.features.pauses import LONGEST_SECONDS, cut_at_pauses
+from asrkit.features.pauses import LONGEST_SECONDS, Piece, cut_at_pauses
 from asrkit.systems.base import Hypothesis, Posteriors
-from asrkit.systems.joining import join_pieces
+from asrkit.systems.joining import TimedList, join_pieces
 from asrkit.systems.opening import open_model
 from asrkit.systems.store import StoredModel
 from asrkit.training.config import AugmentConfig
 
 AudioInput = str | os.PathLike[str] | bytes | np.ndarray | tuple[np.ndarray, int]
-_CLIPS_AT_ONCE = 256
+_CLIPS_AT_ONCE, _BATCH_CLIPS = 256, 32
+_MOST_WINDOW_THREADS = 4  # each holds a few minutes of a long recording
 _NEEDS_LOADING = {"device", "gpus", "precision"}
 
 
@@ -47,7 +48,8 @@ class Recognizer:
     Audio is a path, a file's bytes, samples with `sample_rate`, or a pair of samples and rate.
     """
 
-    def __init__(self, stored: StoredModel, lang: Path | None = None) -> None:
+    def __init__(self, stored: StoredModel, lang: Path | None = None, jobs: Jobs | None = None) -> None:
+        self._jobs = jobs or Jobs()
         self._stored, self._lang, self._model = stored, lang, stored.load(lang)
         self._frontend = stored.frontend()
         self.synthetic, self.sample_rate = stored.manifest.synthetic, self._frontend.rate
@@ -157,39 +159,56 @@ class Recognizer:
         return modules
 
     def _recognise(self, clips: Sequence[Any], rate: int | None, nbest: int, details: bool) -> list[Result]:
-        found, short = {}, {}
-        with single_threaded_blas():
+        short: dict[int, np.ndarray] = {}
+        long: dict[int, list[TimedList]] = {}
+
+        def windows() -> Iterator[tuple[int, list[Piece], int]]:
+            """Of the long clips. The short ones are set aside, to be batched."""
             for index, clip in enumerate(clips):
                 blocks = _blocks(clip, rate)
                 beginning = _beginning(blocks, np.inf if details else LONGEST_SECONDS)
                 if details or beginning.seconds <= LONGEST_SECONDS:
                     short[index] = sound.resample(beginning.mono(), beginning.rate, self.sample_rate)
-                else:
-                    found[index] = self._in_pieces(chain([beginning], blocks), beginning.rate, nbest)
-            samples = list(short.values())
-            features = self._frontend.many([(own, self.sample_rate) for own in samples])
-            found |= zip(short, self._model.recognise([[own] for own in features], nbest) if short else ())
-        results = [Result(**vars(hypotheses[0]), nbest=hypotheses) for _, hypotheses in sorted(found.items())]
-        for result, own_samples, own_features in zip(results, samples, features) if details else ():
-            result.samples, result.features = own_samples, own_features
-            result.encoder_output, result.attention = self._model.internals(own_features, result)
-            if posteriors := self._model.posteriors([[own_features]]):
+                    continue
+                long[index], samples = [], (block.mono() for block in chain([beginning], blocks))
+                yield from ((index, own, beginning.rate) for own in cut_at_pauses(samples, beginning.rate) if own)
+
+        few = Jobs(min(self._jobs.count, _MOST_WINDOW_THREADS))
+        for index, part in few.map(lambda own: (own[0], self._in_pieces(*own[1:], nbest)), windows()):
+            long[index] += part
+        results = {index: _result(join_pieces(own, nbest, self._model.frame_seconds)) for index, own in long.items()}
+        ordered = sorted(short, key=lambda index: len(short[index]))
+        batches = cut(ordered, [1] * len(ordered), min(_BATCH_CLIPS, -(-len(ordered) // 2)))
+        with single_threaded_blas():
+            each = self._jobs.map if len(batches) > 1 else map  # a new thread would start torch's own anew
+            found = each(lambda batch: self._whole([short[index] for index in batch], nbest, details), batches)
+            results |= zip(ordered, list(chain.from_iterable(found)))
+        return [results[index] for index in range(len(clips))]
+
+    def _whole(self, clips: list[np.ndarray], nbest: int, details: bool) -> list[Result]:
+        features = self._frontend.many([(samples, self.sample_rate) for samples in clips])
+        results = list(map(_result, self._model.recognise([[own] for own in features], nbest)))
+        for result, samples, own in zip(results, clips, features) if details else ():
+            result.samples, result.features = samples, own
+            result.encoder_output, result.attention = self._model.internals(own, result)
+            if posteriors := self._model.posteriors([[own]]):
                 result.ctc_posteriors = np.exp(posteriors.matrices[0])
         return results
 
-    def _in_pieces(self, blocks: Iterable[sound.Audio], rate: int, nbest: int) -> list[Hypothesis]:
+    def _in_pieces(self, pieces: list[Piece], rate: int, nbest: int) -> list[TimedList]:
         """Pieces up to a long pause count as one speaker. Adapting to more would mix the voices of a conversation."""
-        found: list[tuple[float, list[Hypothesis]]] = []
-        for pieces in filter(None, cut_at_pauses((block.mono() for block in blocks), rate)):
-            features = self._frontend.many([(piece.samples, rate) for piece in pieces])
-            turns = [index for index, piece in enumerate(pieces) if not (index and piece.goes_on)]
-            speakers = [features[first:end] for first, end in pairwise([*turns, len(pieces)])]
-            found += zip((piece.start for piece in pieces), self._model.recognise(speakers, nbest))
-        return join_pieces(found, nbest, self._model.frame_seconds)
+        features = self._frontend.many([(piece.samples, rate) for piece in pieces])
+        turns = [index for index, piece in enumerate(pieces) if not (index and piece.goes_on)]
+        speakers = [features[first:end] for first, end in pairwise([*turns, len(pieces)])]
+        return list(zip((piece.start for piece in pieces), self._model.recognise(speakers, nbest)))
 
     def _samples(self, audio: AudioInput, sample_rate: int | None) -> np.ndarray:
         clip = sound.joined(list(_blocks(audio, sample_rate)))
         return sound.resample(clip.mono(), clip.rate, self.sample_rate)
+
+
+def _result(hypotheses: list[Hypothesis]) -> Result:
+    return Result(**vars(hypotheses[0]), nbest=hypotheses)
 
 
 def _settings(decode: dict[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ for side in ref hyp; do
 done
 while [ $# -gt 0 ]; do
   case $1 in
-    --cmd) shift ;;
+    --cmd | --m??[-_]lmwt | --word[-_]ins[-_]penalty) shift ;; # Kaldi's, for lattices
     --metric | --config | --set | --???[-_]filter) options+=("$1" "${2-}"); shift ;;
     -*) options+=("$1") ;;
     *) directories+=("$1") ;;

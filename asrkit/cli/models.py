@@ -125,7 +125,7 @@ def transcribe(
 
     if style == "srt" and len(audio) > 1:
         raise click.UsageError("Subtitles are for one audio file at a time.")
-    for line in transcribe(Recognizer(_open(model, **settings), lang), audio, style, nbest, Jobs(nj)):
+    for line in transcribe(Recognizer(_open(model, **settings), lang, Jobs(nj)), audio, style, nbest):
         click.echo(line)
 
 

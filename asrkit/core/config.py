@@ -19,6 +19,7 @@ NonNegative = Annotated[float, msgspec.Meta(ge=0)]
 Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
+SOME = msgspec.Meta(min_length=1)  # of a list that may not be empty
 MOST_VALUES, MOST_DEPTH = 1_000_000, 50  # of a YAML file, with its aliases spelled out
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 

@@ -8,6 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
@@ -86,11 +87,7 @@ class Jobs:
         """
         if self._sbatch_options is not None or sys.platform != "linux" or min(self.count, len(chunks)) < 2:
             return self.map(work, chunks)
-        import multiprocessing
-        from concurrent.futures import ProcessPoolExecutor
-
-        context, count = multiprocessing.get_context("fork"), min(self.count, len(chunks))
-        return self._in_order(ProcessPoolExecutor(count, context, _start_worker, (work,)), _run_in_worker, chunks)
+        return self._in_order(_forked(work, min(self.count, len(chunks))), _run_in_worker, chunks)
 
     def _in_order(self, pool: Executor, work: Callable[[Chunk], Result], chunks: Iterable[Chunk]) -> Iterator[Result]:
         running, submitted = deque[Future[Result]](), 0
@@ -117,6 +114,26 @@ class Jobs:
             for index, value in enumerate(result):
                 totals[index] += value
         return totals
+
+
+@contextmanager
+def meanwhile(work: Callable[[], Result], is_worth_a_fork: bool) -> Iterator[Callable[[], Result]]:
+    """Starts `work` in another process, if it can. What the block is given waits for the result."""
+    if not (is_worth_a_fork and sys.platform == "linux"):
+        yield work
+        return
+    try:
+        with _forked(lambda _: work(), 1) as pool:
+            yield pool.submit(_run_in_worker, None).result
+    except BrokenExecutor:
+        raise AsrkitError("A worker process died.", "If memory ran out, free some.") from None
+
+
+def _forked(work: Callable[[Any], Any], count: int) -> Executor:
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
+    return ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _start_worker, (work,))
 
 
 def _sbatch_options(command: str) -> list[str] | None:

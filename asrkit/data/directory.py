@@ -110,13 +110,14 @@ class DataDir:
         file, channel, *_ = f"{self.tables.get('reco2file_and_channel', {}).get(recording) or recording} 1".split()
         return file, channel
 
-    def subset(self, utterances: Iterable[str]) -> "DataDir":
+    def subset(self, utterances: Iterable[str], but: Collection[str] = ()) -> "DataDir":
+        """Of every table `but` those named."""
         kept = utterances if isinstance(utterances, Set) else set(utterances)
         segments = self.tables.get("segments")
         recordings = {segments[utterance].split()[0] for utterance in kept} if segments else kept
         speakers = {self.speakers[utterance] for utterance in kept} if self.tables.keys() & SPEAKER_TABLES else kept
         keys = dict.fromkeys(RECORDING_TABLES, recordings) | dict.fromkeys(SPEAKER_TABLES, speakers)
-        tables = {name: _only(rows, keys.get(name, kept)) for name, rows in self.tables.items()}
+        tables = {name: _only(rows, keys.get(name, kept)) for name, rows in self.tables.items() if name not in but}
         return DataDir(self.path, tables, self.notes)
 
 
@@ -132,6 +133,11 @@ def _only(rows: Table, wanted: Set[str]) -> Table:
 def utterance_source(names: Collection[str]) -> str:
     """The table whose ids say which utterances there are."""
     return next(name for name in ("utt2spk", "segments", "wav.scp", "feats.scp", "text") if name in names)
+
+
+def matched_tables(names: Collection[str]) -> list[str]:
+    """Those of `names` that must list the same utterances."""
+    return [name for name in (*UTTERANCE_TABLES, *(() if "segments" in names else ("wav.scp",))) if name in names]
 
 
 def read_tables(path: Path, extra: Iterable[str] = ()) -> dict[str, TableFile]:

@@ -81,5 +81,5 @@ def portable(rows: Table, directory: Path) -> Table:
     recipe = f"{os.getcwd()}/"
     if not f"{os.path.abspath(directory)}/".startswith(recipe):
         return rows
-    relative = {key: entry.removeprefix(recipe) for key, entry in rows.items() if not is_command(entry)}
-    return rows | {key: entry for key, entry in relative.items() if not entry[:1].isspace()}
+    inside = {key: entry[len(recipe) :] for key, entry in rows.items() if entry.startswith(recipe)}
+    return rows | {key: entry for key, entry in inside.items() if not (is_command(entry) or entry[:1].isspace())}

@@ -5,7 +5,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import count, islice
+from itertools import count, groupby, islice
 from pathlib import Path
 
 from asrkit.core.errors import AsrkitError, some
@@ -76,20 +76,20 @@ def read_table(path: Path) -> Table:
     return table.rows
 
 
-def table_lines(rows: Mapping[str, object]) -> list[str]:
+def table_lines(rows: Mapping[str, str]) -> list[str]:
     """Sorted by code point, which for UTF-8 is the byte order that Kaldi wants."""
-    return sorted([f"{key} {value}".rstrip() for key, value in rows.items()])
+    return sorted(map(str.rstrip, map(" ".join, rows.items())))
 
 
-def write_table(path: Path, rows: Mapping[str, object]) -> None:
+def write_table(path: Path, rows: Mapping[str, str]) -> None:
     write_lines(path, table_lines(rows))
 
 
 def group_by_value(rows: Mapping[str, str]) -> dict[str, list[str]]:
     """utt2spk to spk2utt."""
     groups: dict[str, list[str]] = {}
-    for key, value in rows.items():
-        groups.setdefault(value, []).append(key)
+    for value, run in groupby(rows.items(), operator.itemgetter(1)):
+        groups.setdefault(value, []).extend(map(operator.itemgetter(0), run))
     return {value: keys for keys, value in sorted((sorted(keys), value) for value, keys in groups.items())}
 
 

@@ -17,6 +17,7 @@ from asrkit.data.directory import (
     UTTERANCE_TABLES,
     DataDir,
     Span,
+    matched_tables,
     utterance_source,
 )
 from asrkit.data.tables import TableFile, invert
@@ -53,8 +54,8 @@ def table_faults(files: dict[str, TableFile]) -> Iterator[Fault]:
     main = files[utterance_source(files)]
     if not main.keys:
         raise AsrkitError(f"{main.path}: lists no utterances.")
-    for name in (*UTTERANCE_TABLES, *(() if segments else ("wav.scp",))):
-        if (other := files.get(name)) and other.keys != main.keys:
+    for other in (files[name] for name in matched_tables(files)):
+        if other.keys != main.keys:
             for has, lacks in ((main, other), (other, main)):
                 for key in sorted(filterfalse(lacks.rows.__contains__, has.rows)):
                     yield Fault(f"{has.where(key)}: '{key}' is not in {lacks.path}.", (key,))

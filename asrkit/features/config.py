@@ -7,7 +7,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
-from asrkit.core.config import Count, NonNegative, Positive, Section
+from asrkit.core.config import SOME, Count, NonNegative, Positive, Section
 from asrkit.data.formats import LEAST_RATE, MOST_RATE
 
 ENCODER_DESCRIPTION, ENCODER_WEIGHTS = "encoder.json", "encoder.safetensors"  # in a model
@@ -43,7 +43,7 @@ class FeatureConfig(Section):
     high_freq: float = 0.0  # zero or less counts down from half the sample rate
     num_ceps: Count = 13
     cepstral_lifter: Positive = 22.0
-    speeds: Annotated[tuple[Speed, ...], msgspec.Meta(min_length=1)] = (1.0,)  # of the training set
+    speeds: Annotated[tuple[Speed, ...], SOME] = (1.0,)  # of the training set
     # logmel alone
     fft_size: Annotated[int, msgspec.Meta(ge=2, le=1 << 16)] | UnsetType = UNSET  # by default the next power of two
     mel_scale: Literal["slaney", "htk"] | UnsetType = UNSET  # by default slaney

@@ -18,7 +18,6 @@ from asrkit.features.frontend import make_frontend
 MOST_SPEAKER_FRAMES = 30_000
 _DECODING_FRAMES = 4000
 Chunk = list[list[str]]  # utterances, speaker by speaker
-Speakers = list[list[np.ndarray]]  # their features
 Result = TypeVar("Result")
 
 
@@ -56,7 +55,9 @@ class FeatureReader:
     def each(self) -> Iterator[np.ndarray]:
         return (matrix for chunk in self.chunks(_DECODING_FRAMES) for speaker in chunk for matrix in self.read(speaker))
 
-    def map(self, work: Callable[[Speakers, list[str]], Sequence[Result]], jobs: Jobs) -> Iterator[tuple[str, Result]]:
+    def map(
+        self, work: Callable[[list[list[np.ndarray]], list[str]], Sequence[Result]], jobs: Jobs
+    ) -> Iterator[tuple[str, Result]]:
         """Each utterance with its result. `work` gets a chunk's features and ids, and returns one result for each."""
 
         def run(chunk: Chunk) -> list[tuple[str, Result]]:

@@ -1,6 +1,6 @@
 """Choosing decode settings, such as the language model's weight, by their errors on dev."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,9 @@ from msgspec import UNSET, UnsetType
 
 from asrkit.core.config import Section, to_yaml
 from asrkit.core.text import write_lines
-from asrkit.scoring.scorer import Scorer, Transcripts
+from asrkit.scoring.scorer import Counts
 
+Point = dict[str, float]  # decode settings
 _NAMES = {
     "lm_weight": "LM weight",
     "penalty": "penalty",
@@ -45,28 +46,24 @@ class Tuning(Section, kw_only=True):
 class Grid:
     def __init__(self, **axes: Sequence[float]) -> None:
         """Each keyword is a decode setting, with the values to try."""
-        self._shape = tuple(map(len, axes.values()))
-        self.points = [dict(zip(axes, values)) for values in product(*map(sorted, axes.values()))]
+        ordered = [sorted(set(values)) for values in axes.values()]
+        self._shape = tuple(map(len, ordered))
+        self.points = [dict(zip(axes, values)) for values in product(*ordered)]
 
-    def choose(
-        self, references: Transcripts, hypotheses: Mapping[str, Sequence[Sequence[str]]], scorer: Scorer, stem: Path
-    ) -> Tuning:
-        """`hypotheses` has each utterance's words at each point. Writes `stem`.sweep and `stem`.yaml."""
-        candidates = [{key: words[index] for key, words in hypotheses.items()} for index in range(len(self.points))]
-        counts = scorer.count_each(references, candidates)
-        best = self._steadiest([count.errors for count in counts])
-        lines = [count.line(scorer.config.metric) for count in counts]
+    def save(self, counts: Sequence[Counts], best: int, metric: str, stem: Path) -> Tuning:
+        """Write each point's errors to `stem`.sweep, and the point `best` to `stem`.yaml."""
+        lines = [count.line(metric) for count in counts]
         settings = (" ".join(f"{key}={value:g}" for key, value in point.items()) for point in self.points)
         write_lines(stem.with_suffix(".sweep"), map("{} {}".format, lines, settings))
         tuning = Tuning(**self.points[best], errors=counts[best].errors, result=lines[best])
         stem.with_suffix(".yaml").write_text(to_yaml(tuning))
         return tuning
 
-    def _steadiest(self, errors: Sequence[int]) -> int:
+    def steadiest(self, counts: Sequence[Counts]) -> int:
         """The point with the fewest errors after smoothing: on a small dev set, a lone dip is luck."""
         import numpy as np
 
-        smoothed = np.reshape(errors, self._shape)
+        smoothed = np.reshape([count.errors for count in counts], self._shape)
         for axis, size in enumerate(self._shape):
             before, after = (smoothed.take(np.arange(size) + step, axis, mode="clip") for step in (-1, 1))
             smoothed = before + 2 * smoothed + after

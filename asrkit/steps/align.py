@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from asrkit.core.errors import AsrkitError, some
 from asrkit.core.jobs import Jobs, Lazy
@@ -16,11 +16,8 @@ from asrkit.data.directory import DataDir, digest_data
 from asrkit.data.tables import group_by_value, write_table
 from asrkit.steps.features import reading_features
 from asrkit.steps.times import ctm_lines, textgrid_lines
-from asrkit.systems.base import Aligned, Hypothesis, Timed
+from asrkit.systems.base import Aligned, Hypothesis, Speakers, Timed
 from asrkit.systems.store import StoredModel
-
-if TYPE_CHECKING:
-    from asrkit.features.reader import Speakers
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +39,7 @@ def align(stored: StoredModel, data: Path, output: Path, jobs: Jobs, for_people:
     with step.writing() as staging, reading_features(stored, data, staging, jobs) as reader:
         model, transcripts = Lazy(stored.load), reader.data.transcripts()
 
-        def work(batch: "Speakers", utterances: list[str]) -> list[_Judged | None]:
+        def work(batch: Speakers, utterances: list[str]) -> list[_Judged | None]:
             found = model().align(batch, [transcripts[utterance] for utterance in utterances])
             return [own and _judged(own, model().frame_seconds) for own in found]
 

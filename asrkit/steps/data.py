@@ -3,19 +3,28 @@
 import logging
 import shutil
 from collections.abc import Callable, Collection, Sequence
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 
 from asrkit.core.errors import AsrkitError, some
 from asrkit.core.files import replacing
+from asrkit.core.jobs import meanwhile
 from asrkit.core.stamps import Step
 from asrkit.core.text import decode_lines, write_lines
 from asrkit.data import selection, validation
-from asrkit.data.directory import OPTIONAL_UTTERANCE_TABLES, DataDir, digest_data, read_tables, utterance_source
+from asrkit.data.directory import (
+    OPTIONAL_UTTERANCE_TABLES,
+    DataDir,
+    digest_data,
+    matched_tables,
+    read_tables,
+    utterance_source,
+)
 from asrkit.data.tables import TableFile, invert, parse_rows, table_lines
 
 log = logging.getLogger(__name__)
 DEV_SHARE = 0.1
+_WORTH_A_FORK = 100_000  # utterances
 
 
 def validate(path: Path, ignored: Collection[str] = (), read_audio: bool = False) -> str:
@@ -35,14 +44,15 @@ def fix(path: Path, read_audio: bool = False) -> str:
     files = read_tables(path)
     data, faults = _examine(path, files, read_audio)
     dropped = {utterance for fault in faults for utterance in fault.utterances}
-    remaining = data.speakers.copy()  # in place of a new set, which takes long to fill
-    for utterance in dropped:
-        remaining.pop(utterance, None)
-    kept = remaining.keys()
+    # The faults name every id that these tables do not share, so a million ids need not be looked up in each.
+    matched = {name: files[name].rows for name in matched_tables(files)} | {"utt2spk": data.speakers}
+    for rows, utterance in product(matched.values(), dropped):
+        rows.pop(utterance, None)
+    kept = data.speakers.keys()
     messages = [fault.message for fault in faults]
     if not kept:
         raise AsrkitError(some(messages, separator="\n"), f"No utterance would be left, so {path} is unchanged.")
-    tables = DataDir.from_files(path, files).subset(kept).tables
+    tables = DataDir.from_files(path, files).subset(kept, matched.keys()).tables | matched
     tables["spk2utt"] = invert(tables["utt2spk"])
     incomplete = [name for name in OPTIONAL_UTTERANCE_TABLES if len(tables.get(name, kept)) < len(kept)]
     contents = {name: "\n".join([*table_lines(rows), ""]).encode() for name, rows in tables.items()}
@@ -68,10 +78,15 @@ def fix(path: Path, read_audio: bool = False) -> str:
 
 
 def _examine(path: Path, files: dict[str, TableFile], read_audio: bool) -> tuple[DataDir, list[validation.Fault]]:
-    faults = list(validation.table_faults(files))
-    needed = {name: file for name, file in files.items() if name != "text" or name == utterance_source(files)}
-    data = DataDir.from_files(path, needed).resolved()
-    return data, [*faults, *validation.derived_faults(files, data), *validation.audio_faults(files, data, read_audio)]
+    source = utterance_source(files)
+    data = DataDir.from_files(path, {name: file for name, file in files.items() if name != "text" or name == source})
+
+    def audio_faults() -> list[validation.Fault]:
+        return list(validation.audio_faults(files, data.resolved(), read_audio))
+
+    only_lists = not (read_audio or "segments" in files)  # opening audio takes long, and Ctrl-C would wait for the fork
+    with meanwhile(audio_faults, only_lists and len(files[source].keys) > _WORTH_A_FORK) as found:
+        return data, [*validation.table_faults(files), *validation.derived_faults(files, data), *found()]
 
 
 def subset(source: Path, output: Path, rule: str, size: int = 0, listing: Path | None = None) -> None:

@@ -19,11 +19,11 @@ from asrkit.steps.data import subset
 from asrkit.steps.features import reading_features
 from asrkit.steps.score import discard_scores
 from asrkit.steps.times import ctm_lines
-from asrkit.systems.base import Hypothesis, Model
+from asrkit.systems.base import Hypothesis, Model, Speakers
 from asrkit.systems.store import StoredModel
 
 if TYPE_CHECKING:
-    from asrkit.features.reader import FeatureReader, Speakers
+    from asrkit.features.reader import FeatureReader
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +87,7 @@ def _write_recog(directory: Path, hypotheses: Mapping[str, Hypothesis]) -> None:
 def _write_posteriors(model: Lazy[Model], reader: "FeatureReader", staging: Path, output: Path, jobs: Jobs) -> None:
     from asrkit.data.ark import write_matrix
 
-    def matrices(batch: "Speakers", _: list[str]) -> list[Any]:
+    def matrices(batch: Speakers, _: list[str]) -> list[Any]:
         if posteriors := model().posteriors(batch):
             return posteriors.matrices
         raise AsrkitError("--save-posteriors: this kind of model has none.")

@@ -8,15 +8,17 @@ from pathlib import Path
 
 import msgspec
 
+from asrkit.core.config import read_yaml
 from asrkit.core.errors import AsrkitError, some
 from asrkit.core.files import locked
 from asrkit.core.stamps import Step, require_finished
+from asrkit.data.directory import SYNTHETIC
 from asrkit.data.tables import TableFile
 from asrkit.steps.align import align
 from asrkit.steps.features import at_rate_of, has_features, make_features
 from asrkit.systems.base import SystemConfig, Training
 from asrkit.systems.registry import load_config, system_named
-from asrkit.systems.store import StoredModel
+from asrkit.systems.store import MANIFEST, StoredModel
 
 log = logging.getLogger(__name__)
 
@@ -48,8 +50,8 @@ def train(config: SystemConfig, training: Training, sources: tuple[Path, ...] = 
         if not (data / "text").is_file():
             raise AsrkitError(f"{data}: not a data directory with text.", "In a recipe, stages 1 and 2 make them.")
     Step(training.model, "model").owned_files()
+    _spare_real_model(training)
     _warn_of_overlap(training)
-
     work = training.model / "work"
     if not has_features(training.train):
         make_features(config.features, training.train, work / "train", training.jobs, training=True)
@@ -87,6 +89,19 @@ def _train_aligner(learner: SystemConfig, training: Training, sources: tuple[Pat
         (*sources, config_path.resolve()),
     )
     return work
+
+
+def _spare_real_model(training: Training) -> None:
+    manifest = training.model / MANIFEST
+    if (
+        (training.train / SYNTHETIC).is_file()
+        and manifest.is_file()
+        and read_yaml(manifest).get("synthetic") == "false"
+    ):
+        raise AsrkitError(
+            f"{training.model}: was trained on real speech, and {training.train} is synthetic.",
+            "Train in another directory; in a recipe, give --corpus sample or --tag.",
+        )
 
 
 def _warn_of_overlap(training: Training) -> None:

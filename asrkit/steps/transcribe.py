@@ -5,21 +5,23 @@ import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from asrkit.core.jobs import Jobs
-from asrkit.recognizer import Recognizer
+from asrkit.core.errors import AsrkitError
+from asrkit.core.jobs import cut
+from asrkit.recognizer import Recognizer, Result
 from asrkit.steps.times import ctm_line
 from asrkit.systems.base import Hypothesis, Timed
 
 log = logging.getLogger(__name__)
 _CUE_PAUSE_SECONDS = 0.8
 _CUE_CHARACTERS = 42
+_GROUP_BYTES = 16 << 20
 
 
-def transcribe(recognizer: Recognizer, files: Sequence[Path], style: str, nbest: int, jobs: Jobs) -> Iterator[str]:
+def transcribe(recognizer: Recognizer, files: Sequence[Path], style: str, nbest: int) -> Iterator[str]:
     """Lines of output. Each file counts as a speaker of its own."""
     if recognizer.synthetic:
         log.warning("This model was trained on synthetic speech")
-    for file, result in zip(files, jobs.map(lambda file: recognizer(file, nbest=nbest), files)):
+    for file, result in zip(files, _results(recognizer, files, nbest)):
         if style == "text":
             yield from (f"{file}\t{h.text}" if len(files) > 1 else h.text for h in result.nbest)
         elif style == "json":
@@ -29,6 +31,17 @@ def transcribe(recognizer: Recognizer, files: Sequence[Path], style: str, nbest:
             yield from (ctm_line("_".join(file.stem.split()), "1", word) for word in result.word_times)
         else:
             yield from _subtitles(result.word_times)
+
+
+def _results(recognizer: Recognizer, files: Sequence[Path], nbest: int) -> Iterator[Result]:
+    """A few minutes of audio at a time: enough to batch, and soon printed."""
+    for group in cut(files, (file.stat().st_size for file in files), _GROUP_BYTES):
+        try:
+            yield from recognizer(group, nbest=nbest)
+        except AsrkitError:
+            if len(group) > 1 and all(file.is_file() for file in group):  # a pipe cannot be read again
+                yield from (recognizer(file, nbest=nbest) for file in group)  # those before the bad one
+            raise
 
 
 def _record(hypothesis: Hypothesis) -> dict[str, object]:

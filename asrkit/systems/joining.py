@@ -6,12 +6,13 @@ from itertools import islice
 
 from asrkit.systems.base import Hypothesis
 
+TimedList = tuple[float, list[Hypothesis]]  # a piece: its start in seconds, and its n-best list
 # The score lost, and each piece that is not at its best, with its rank.
 Choice = tuple[float, tuple[tuple[int, int], ...]]
 
 
-def join_pieces(pieces: Sequence[tuple[float, list[Hypothesis]]], nbest: int, frame_seconds: float) -> list[Hypothesis]:
-    """A piece is its start in seconds and its n-best list. Scores add up, so the best sums are the recording's list."""
+def join_pieces(pieces: Sequence[TimedList], nbest: int, frame_seconds: float) -> list[Hypothesis]:
+    """Scores add up, so the best sums are the recording's list."""
     choices: list[Choice] = [(0.0, ())]
     for index, (_, ranked) in enumerate(pieces):
         rivals = (_with(choices, index, rank, ranked[0].score - own.score) for rank, own in enumerate(ranked) if rank)

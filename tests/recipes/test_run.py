@@ -186,3 +186,10 @@ def test_every_config_loads_and_is_in_the_manual(path):
     config = load_config(path)
     assert not config.alignments or load_config(Path(config.alignments)).system == "gmm"
     assert f"`{path.stem}`" in (ROOT / "docs/recipes.md").read_text()
+
+
+def test_synthetic_speech_never_replaces_a_model_of_real_speech(copied):
+    manifest = copied / "exp/gmm/model.yaml"
+    manifest.write_text(real := manifest.read_text().replace("synthetic: true", "synthetic: false"))
+    done = run(copied / "run.sh", "--stage=4", "--model=gmm", "--set=train.seed=1", ok=False)
+    assert "was trained on real speech" in done.stderr and manifest.read_text() == real

@@ -25,15 +25,15 @@ utils/scoring/wer_ops_details.pl --special-symbol '***' < out/per_utt | sort > o
 """
 _WER = """compute-wer --text ark:table/text ark:first/text
 compute-wer-bootci ark:table/text ark:first/text
-for side in table first; do perl -lane 'print join " ", shift @F, split //, join "", @F' $side/text > out/$side.txt; done
+for side in table first; do
+  perl -lane 'print join " ", shift @F, split //, join "", @F' $side/text > out/$side.txt
+done
 compute-wer --text ark:out/table.txt ark:out/first.txt
 """
 _KN = """(cut -d' ' -f2- table/text; cat sentences) | python utils/lang/make_kn_lm.py -ngram-order 3 > out/lm.arpa
 utils/prepare_lang.sh out/dict '<unk>' out/tmp out/lang
 """
-_PERPLEXITY = (
-    """python -c 'import kenlm; model = kenlm.Model("lang/lm.arpa"); sum(map(model.score, open("sentences")))'"""
-)
+_PERPLEXITY = """python -c 'import kenlm; sum(map(kenlm.Model("lang/lm.arpa").score, open("sentences")))'"""
 _ROVER = """for side in first second third; do
   awk '{for (i = 2; i <= NF; i++) print $1, 1, i, 1, $i}' $side/text > out/$side.ctm
 done

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from asrkit.core import config as yaml_config
 from asrkit.core.errors import AsrkitError
+from asrkit.core.jobs import Jobs
 from asrkit.core.stamps import STAMP, read_stamp
 from asrkit.core.text import read_lines
 from asrkit.data import audio
@@ -102,10 +103,8 @@ def _worst(scoring: Path, data: DataDir | None, count: int) -> list[Mistake]:
     wrong = (key for key, row in rows.items() if row.counts.errors)
     keys = sorted(wrong, key=lambda key: (-rows[key].counts.errors, rows[key].counts.length))[:count]
     pairs = align([rows[key].said for key in keys], [rows[key].heard for key in keys]) if keys else []
-    return [
-        Mistake(key, rows[key].counts, own, _clip(data, key) if data and key in data.speakers else "")
-        for key, own in zip(keys, pairs)
-    ]
+    clips = Jobs().map(lambda key: _clip(data, key) if data and key in data.speakers else "", keys)
+    return [Mistake(key, rows[key].counts, own, clip) for key, own, clip in zip(keys, pairs, list(clips))]
 
 
 def _load_data(path: Path) -> DataDir | None:

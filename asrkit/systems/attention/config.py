@@ -5,13 +5,13 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import field
 
-from asrkit.core.config import Count, NonNegative, Probability, Section
+from asrkit.core.config import SOME, Count, NonNegative, Probability, Section
 from asrkit.nn.config import JointConfig, LmNetwork
 from asrkit.systems.neural.config import CtcDecodeConfig, SpellingConfig
 from asrkit.training.config import LoopConfig
 
 LM_WEIGHTS = "lm.safetensors"
-_SOME = msgspec.Meta(min_length=1)
+SOME = SOME
 _LengthRatio = Annotated[float, msgspec.Meta(ge=-100_000, le=100)]
 
 
@@ -23,10 +23,10 @@ class NeuralLmConfig(Section):
 class TuneConfig(Section):
     """Dev is decoded at every point of the grid."""
 
-    ctc_weights: Annotated[tuple[Probability, ...], _SOME] = (0.3, 0.5, 0.7)
-    lm_weights: Annotated[tuple[NonNegative, ...], _SOME] = (0, 0.15, 0.3, 0.5, 0.8)
-    penalties: Annotated[tuple[float, ...], _SOME] = (0,)
-    thresholds: Annotated[tuple[Probability, ...], _SOME] = (0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+    ctc_weights: Annotated[tuple[Probability, ...], SOME] = (0.3, 0.5, 0.7)
+    lm_weights: Annotated[tuple[NonNegative, ...], SOME] = (0, 0.15, 0.3, 0.5, 0.8)
+    penalties: Annotated[tuple[float, ...], SOME] = (0,)
+    thresholds: Annotated[tuple[Probability, ...], SOME] = (0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
     beam: Count = 10
     utterances: Count = 500  # of dev, at most
 

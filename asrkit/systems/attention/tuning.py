@@ -1,6 +1,5 @@
 """Choosing the search's weights, or Mask-CTC's threshold, on dev."""
 
-import logging
 from functools import partial
 from pathlib import Path
 from typing import cast
@@ -17,8 +16,7 @@ from asrkit.systems.attention.recognition import AttentionModel
 from asrkit.systems.base import Training
 from asrkit.systems.neural.language import Language
 from asrkit.systems.store import StoredModel
-
-log = logging.getLogger(__name__)
+from asrkit.systems.tuning import choose
 
 
 def tune(stored: StoredModel, training: Training, output: Path) -> None:
@@ -32,9 +30,7 @@ def tune(stored: StoredModel, training: Training, output: Path) -> None:
     )
     grid = _grid(config)
     configs = [replace(config, decode=replace(decode, **point)) for point in grid.points]
-    reader = FeatureReader(dev, config.features)
-    hypotheses = dict(reader.map(lambda batch, _: model().sweep(batch, configs), training.jobs))
-    log.info("On dev: %s", grid.choose(dev.transcripts(), hypotheses, training.scorer, output / "tuning"))
+    choose(grid, lambda batch: model().sweep(batch, configs), FeatureReader(dev, config.features), training, output)
 
 
 def _grid(config: AttentionConfig) -> Grid:

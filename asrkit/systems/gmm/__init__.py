@@ -35,7 +35,7 @@ def train(config: GmmConfig, training: Training) -> None:
             train_ladder(config, training, staging)
 
     inputs_too = (digest_data(training.dev), digest_files([lang / "lm.arpa"]), training.scorer.digest())
-    tuning = Step(work / "tuning", "tuning", ladder.key, *inputs_too, msgspec.structs.replace(config.tune, rung=None))
+    tuning = Step(work / "tuning", "tuning", ladder.key, *inputs_too, config.tune, version=2)
     if not tuning.is_current():
         from asrkit.systems.gmm.tuning import tune_ladder
 
@@ -48,8 +48,7 @@ def train(config: GmmConfig, training: Training) -> None:
         return
     with export.writing() as staging:
         tunings = {r: yaml_config.load(tuning.directory / f"{r}.yaml", Tuning) for r in config.rungs}
-        fewest_errors = min(reversed(config.rungs), key=lambda rung: tunings[rung].errors)
-        best = config.tune.rung or fewest_errors
+        best = config.best_rung({rung: own.errors for rung, own in tunings.items()})
         for rung, directory in ((best, staging), *((rung, staging / rung) for rung in config.rungs)):
             _export(config, training, rung, tunings[rung], directory)
     log.info("%s is %s, %s", training.model, best, RUNGS[best])

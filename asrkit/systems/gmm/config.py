@@ -1,14 +1,15 @@
 """Settings of the HMM-GMM system."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import UNSET, UnsetType, field
 
-from asrkit.core.config import Count, NonNegative, Positive, Section, Whole
+from asrkit.core.config import SOME, Count, NonNegative, Positive, Section, Whole
 from asrkit.systems.base import SystemConfig
 
-USUAL_LM_WEIGHT = 14.0
+USUAL_LM_WEIGHT, USUAL_BEAM = 14.0, 12.0
 Rung = Literal["mono", "tri1", "tri2", "tri3"]
 RUNGS: dict[Rung, str] = {
     "mono": "monophones",
@@ -45,22 +46,29 @@ class TrainConfig(Section):
     seed: Whole = 0
 
 
-class TuneConfig(Section):
-    """Dev is decoded once, with the usual LM weight, and its lattices are rescored for the others."""
+class LatticeTuneConfig(Section):
+    """Lattices of dev are rescored at each pair of weights."""
 
-    lm_weights: Annotated[tuple[Positive, ...], msgspec.Meta(min_length=1)] = (6, 8, 10, 12, 14, 16, 19, 22, 26)
-    penalties: Annotated[tuple[float, ...], msgspec.Meta(min_length=1)] = (-1, 0, 1, 2, 3)
-    rung: Rung | None = None  # by default the one with the fewest errors on dev
-    beam: Positive = 16.0
+    lm_weights: Annotated[tuple[Positive, ...], SOME] = (6, 8, 10, 12, 14, 16, 19, 22, 26)
+    penalties: Annotated[tuple[float, ...], SOME] = (-1, 0, 1, 2, 3)
+    beam: Positive = USUAL_BEAM
     max_active: Count = 7000
     lattice_beam: Positive = 6.0
+
+    def beams(self) -> dict[str, Any]:
+        """As decode settings."""
+        return {"beam": self.beam, "max_active": self.max_active, "lattice_beam": self.lattice_beam}
+
+
+class TuneConfig(LatticeTuneConfig):
+    rung: Rung | None = None  # by default the one with the fewest errors on dev
     utterances: Count | UnsetType = UNSET  # of dev, at most
 
 
 class DecodeConfig(Section):
     lm_weight: Positive | None = None  # by default as tuned on dev
     penalty: float | None = None  # the cost of each word; by default as tuned on dev
-    beam: Positive = 16.0
+    beam: Positive = USUAL_BEAM
     first_beam: Positive = 10.0  # of the pass that only guides adaptation
     max_active: Count = 7000
     lattice_beam: Positive = 8.0  # how much worse than the best an n-best hypothesis may be
@@ -80,6 +88,11 @@ class GmmConfig(SystemConfig, kw_only=True):
             raise ValueError(f"a GMM cannot use features of the type {self.features.type}")
         if self.tune.rung and self.tune.rung not in self.rungs:
             raise ValueError("tune.rung is above train.last_rung")
+
+    def best_rung(self, errors: Mapping[Rung, int]) -> Rung:
+        """Of equals, the highest."""
+        fewest_errors = min(reversed(self.rungs), key=errors.__getitem__)
+        return self.tune.rung or fewest_errors
 
     @property
     def rungs(self) -> list[Rung]:

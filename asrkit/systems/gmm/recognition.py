@@ -19,6 +19,7 @@ from asrkit.lang.lexicon import Lexicon
 from asrkit.systems.base import Hypothesis, Internals, Speakers, audible
 from asrkit.systems.gmm.acoustic import AcousticModel, Joined
 from asrkit.systems.gmm.config import USUAL_LM_WEIGHT, GmmConfig
+from asrkit.systems.gmm.lattice_tuning import Weights
 from asrkit.systems.gmm.searching import HmmModel, Scored
 from asrkit.systems.store import StoredModel
 from asrkit.wfst import lattice
@@ -100,9 +101,8 @@ class GmmModel(HmmModel):
 
     def _guess(self, speaker: list[_Utterance]) -> list[list[str]]:
         """With fixed weights, so that adaptation in decoding is what it was in tuning."""
-        lattices = (
-            self.decode(utterance.scored(), self.config.decode.first_beam, 0.0, tuned=False) for utterance in speaker
-        )
+        width, weights = self.config.decode.first_beam, Weights(USUAL_LM_WEIGHT)
+        lattices = (self.decode(utterance.scored(), width, 0.0, weights) for utterance in speaker)
         return [self.words(lattice.nbest(links, 1)[0][0]) for links in lattices]
 
     @cached_property

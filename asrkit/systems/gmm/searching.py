@@ -1,6 +1,6 @@
 """Decoding and aligning through a GMM system's tree and graph, whatever scores the frames."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,8 +9,10 @@ import numpy as np
 from asrkit.hmm import gmm
 from asrkit.hmm.alignment import Aligner, Alignment, Stretch, look_up
 from asrkit.hmm.tree import Tree
+from asrkit.scoring.tuning import Point
 from asrkit.systems.base import Aligned, Hypothesis, Speakers, Timed, search_description
 from asrkit.systems.gmm.acoustic import Joined
+from asrkit.systems.gmm.lattice_tuning import Weights
 from asrkit.wfst import lattice, search
 from asrkit.wfst.graph import Graph
 from asrkit.wfst.phones import PhoneCompiler
@@ -41,7 +43,7 @@ class _Path(NamedTuple):
 
 
 class HmmModel:
-    usual_lm_weight: float  # at which dev is decoded for tuning
+    usual_lm_weight: float  # at which tuning starts
 
     def __init__(self, config: Any, tree: Tree, compiler: PhoneCompiler, graph: Graph, frame_seconds: float) -> None:
         self.config, self.tree, self.compiler, self.graph = config, tree, compiler, graph
@@ -64,12 +66,13 @@ class HmmModel:
         """Each frame's pdf; no frames where a transcript does not fit."""
         return [path.pdfs[path.pdfs >= 0] for path in self._forced(self.scored(batch, transcripts), transcripts)]
 
-    def sweep(self, utterances: Iterable[Scored], points: Sequence[Mapping[str, float]]) -> list[list[list[str]]]:
-        """Each utterance's words at each LM weight and penalty, from one decoding."""
-        lm_weights, penalties = (np.array([point[key] for point in points], float) for key in ("lm_weight", "penalty"))
-        decode, factors = self.config.decode, self.usual_lm_weight / lm_weights
-        lattices = (self.decode(utterance, decode.beam, decode.lattice_beam, tuned=False) for utterance in utterances)
-        return [[self.words(path) for path in lattice.rescore(links, factors, penalties)] for links in lattices]
+    def sweep(self, utterance: Scored, weights: Weights, points: Sequence[Point]) -> list[list[str]]:
+        """The words at each point's LM weight and penalty, from one decoding with `weights`."""
+        lm_weights, penalties = np.array([Weights.at(point) for point in points], float).T
+        links = self.decode(utterance, self.config.decode.beam, self.config.decode.lattice_beam, weights)
+        return list(
+            map(self.words, lattice.rescore(links, weights.lm_weight / lm_weights, penalties - weights.penalty))
+        )
 
     def describe_search(self) -> dict[str, Any]:
         return search_description("wfst", self.config.decode, has_lm=True)
@@ -77,10 +80,12 @@ class HmmModel:
     def words(self, numbers: Sequence[int]) -> list[str]:
         return [self.compiler.lexicon.words[number] for number in numbers]
 
-    def decode(self, utterance: Scored, width: float, lattice_width: float, tuned: bool = True) -> np.ndarray:
+    def decode(
+        self, utterance: Scored, width: float, lattice_width: float, weights: Weights | None = None
+    ) -> np.ndarray:
+        """By default with the config's weights."""
         decode = self.config.decode
-        lm_weight, penalty = (decode.lm_weight, decode.penalty) if tuned else (self.usual_lm_weight, 0.0)
-        assert lm_weight is not None and penalty is not None
+        lm_weight, penalty = weights or (decode.lm_weight, decode.penalty)
         # Beams are in graph costs, so a low LM weight would narrow them for the acoustics.
         stretch = max(self.usual_lm_weight / lm_weight, 1)
         beam = search.Beam(1 / lm_weight, width * stretch, decode.max_active, lattice_width * stretch, penalty)

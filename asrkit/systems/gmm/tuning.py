@@ -1,24 +1,29 @@
 """Choosing each rung's LM weight and word penalty on dev."""
 
 import logging
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from asrkit.core import config as yaml_config
-from asrkit.core.arrays import save_arrays
-from asrkit.core.jobs import Jobs
+from asrkit.core.arrays import load_arrays, save_arrays
 from asrkit.data.directory import DataDir
 from asrkit.data.selection import at_most
 from asrkit.features.config import FeatureConfig
 from asrkit.features.reader import FeatureReader
 from asrkit.lang.arpa import read_arpa
 from asrkit.lang.lexicon import Lexicon
-from asrkit.scoring.tuning import Grid
+from asrkit.scoring.scorer import Counts
+from asrkit.scoring.tuning import Grid, Point
 from asrkit.systems.base import Training
 from asrkit.systems.gmm.acoustic import AcousticModel
-from asrkit.systems.gmm.config import USUAL_LM_WEIGHT, DecodeConfig, GmmConfig
+from asrkit.systems.gmm.config import USUAL_LM_WEIGHT, DecodeConfig, GmmConfig, Rung
+from asrkit.systems.gmm.lattice_tuning import LatticeTuning, Weights
 from asrkit.systems.gmm.recognition import GmmModel
+from asrkit.systems.tuning import dev_errors
+from asrkit.wfst.graph import Graph
 from asrkit.wfst.phones import PhoneCompiler
 
 log = logging.getLogger(__name__)
@@ -31,19 +36,20 @@ def tune_ladder(config: GmmConfig, training: Training, ladder: Path, output: Pat
     reader = FeatureReader(dev, yaml_config.load(ladder / "features.yaml", FeatureConfig))
     compiler = PhoneCompiler(Lexicon.load(ladder / "dict"))
     phones = compiler.for_language_model(read_arpa(training.lang / "lm.arpa"))
-    grid = Grid(lm_weight=tune.lm_weights, penalty=tune.penalties)
-    decode = DecodeConfig(USUAL_LM_WEIGHT, 0.0, tune.beam, max_active=tune.max_active, lattice_beam=tune.lattice_beam)
+    grid, decode = Grid(lm_weight=tune.lm_weights, penalty=tune.penalties), DecodeConfig(**tune.beams())
     config = replace(config, features=reader.config, decode=decode)
-    for rung in config.rungs:
+
+    def measure(rung: Rung, weights: Weights, points: Sequence[Point]) -> list[Counts]:
         acoustic = AcousticModel.load((ladder / f"{rung}.safetensors").read_bytes())
-        model = GmmModel(config, acoustic, compiler, acoustic.decoding_graph(phones))
-        save_arrays(output / f"{rung}.safetensors", model.graph._asdict())
-        hypotheses = _sweep(model, reader, grid, training.jobs)
-        log.info(
-            "%s on dev: %s", rung, grid.choose(reader.data.transcripts(), hypotheses, training.scorer, output / rung)
+        if not (graph := output / f"{rung}.safetensors").exists():
+            save_arrays(graph, acoustic.decoding_graph(phones)._asdict())
+        model = GmmModel(config, acoustic, compiler, Graph(**load_arrays(graph.read_bytes())))
+        return dev_errors(
+            lambda batch: [model.sweep(own, weights, points) for own in model.scored(batch)], reader, training
         )
 
-
-def _sweep(model: GmmModel, reader: FeatureReader, grid: Grid, jobs: Jobs) -> dict[str, list[list[str]]]:
-    """Each utterance's words at each point of `grid`, from one decoding."""
-    return dict(reader.map(lambda batch, _: model.sweep(model.scored(batch), grid.points), jobs))
+    tunings = {rung: LatticeTuning(grid, Weights(USUAL_LM_WEIGHT), partial(measure, rung)) for rung in config.rungs}
+    while not (chosen := tunings[config.best_rung({rung: own.errors for rung, own in tunings.items()})]).is_checked:
+        chosen.check()
+    for rung, own in tunings.items():
+        log.info("%s on dev: %s", rung, grid.save(own.counts, own.best, training.scorer.config.metric, output / rung))

@@ -2,20 +2,19 @@
 
 from typing import Annotated
 
-import msgspec
 from msgspec import field
 from msgspec.structs import replace
 
-from asrkit.core.config import Count, NonNegative, Positive, Probability, Section, Whole
+from asrkit.core.config import SOME, Count, NonNegative, Positive, Probability, Whole
 from asrkit.core.errors import AsrkitError
 from asrkit.features.config import FeatureConfig
 from asrkit.nn.config import TdnnConfig
 from asrkit.systems.base import SystemConfig
-from asrkit.systems.gmm.config import GmmConfig
+from asrkit.systems.gmm.config import USUAL_BEAM, GmmConfig, LatticeTuneConfig
 from asrkit.systems.neural.config import NeuralConfig, RunningConfig
 
 GMM = "gmm"  # the model's folder for the system whose tree and graph it uses
-_SOME = msgspec.Meta(min_length=1)
+SOME = SOME
 
 
 class ModelConfig(TdnnConfig):
@@ -24,14 +23,11 @@ class ModelConfig(TdnnConfig):
     mmi_tolerance: Whole = 2  # the network's frames by which a state may move from its alignment
 
 
-class TuneConfig(Section):
-    """Dev is decoded once for each GMM weight, and its lattices are rescored for the other settings."""
+class TuneConfig(LatticeTuneConfig):
+    """Each GMM weight has lattices of its own."""
 
-    lm_weights: Annotated[tuple[Positive, ...], _SOME] = (2, 3, 4, 5, 6, 8, 10, 12, 15)
-    penalties: Annotated[tuple[float, ...], _SOME] = (-1, 0, 1, 2, 3)
-    gmm_weights: Annotated[tuple[Probability, ...], _SOME] = (0,)
-    beam: Positive = 16.0
-    max_active: Count = 7000
+    lm_weights: Annotated[tuple[Positive, ...], SOME] = (2, 3, 4, 5, 6, 8, 10, 12, 15)
+    gmm_weights: Annotated[tuple[Probability, ...], SOME] = (0,)
     lattice_beam: Positive = 8.0
 
 
@@ -39,7 +35,7 @@ class DecodeConfig(RunningConfig):
     lm_weight: Positive | None = None  # by default as tuned on dev
     penalty: float | None = None  # the cost of each word; by default as tuned on dev
     gmm_weight: Probability | None = None  # the adapted GMM's share of each score; by default as tuned on dev
-    beam: Positive = 16.0
+    beam: Positive = USUAL_BEAM
     max_active: Count = 7000
     lattice_beam: NonNegative = 8.0
     batch_size: Count = 32

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import field
 
-from asrkit.core.config import Count, NonNegative, Positive, Section
+from asrkit.core.config import SOME, Count, NonNegative, Positive, Section
 from asrkit.systems.base import SystemConfig
 from asrkit.training.config import AugmentConfig, DeviceName, LoopConfig
 
@@ -35,8 +35,8 @@ class SpellingConfig(NeuralConfig, kw_only=True):
 
 
 class CtcTuneConfig(Section):
-    lm_weights: Annotated[tuple[NonNegative, ...], msgspec.Meta(min_length=1)] = (0.25, 0.5, 0.75, 1, 1.5, 2, 3)
-    penalties: Annotated[tuple[float, ...], msgspec.Meta(min_length=1)] = (-1, 0, 1, 2, 3, 4, 6)
+    lm_weights: Annotated[tuple[NonNegative, ...], SOME] = (0.25, 0.5, 0.75, 1, 1.5, 2, 3)
+    penalties: Annotated[tuple[float, ...], SOME] = (-1, 0, 1, 2, 3, 4, 6)
     beam: Count = 32
 
 

@@ -1,6 +1,5 @@
 """Choosing the LM weight (alpha) and word bonus (beta) on dev."""
 
-import logging
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -9,14 +8,13 @@ from msgspec.structs import replace
 
 from asrkit.core.jobs import Lazy
 from asrkit.data.directory import DataDir
-from asrkit.features.reader import FeatureReader, Speakers
+from asrkit.features.reader import FeatureReader
 from asrkit.scoring.tuning import Grid
-from asrkit.systems.base import Training
+from asrkit.systems.base import Speakers, Training
 from asrkit.systems.neural.config import CtcDecodeConfig
 from asrkit.systems.neural.ctc_model import CtcModel
 from asrkit.systems.store import StoredModel
-
-log = logging.getLogger(__name__)
+from asrkit.systems.tuning import choose
 
 
 def tune(stored: StoredModel, training: Training, output: Path) -> None:
@@ -28,11 +26,9 @@ def tune(stored: StoredModel, training: Training, output: Path) -> None:
     grid = Grid(lm_weight=config.tune.lm_weights, penalty=config.tune.penalties)
     settings = [replace(decode, **point) for point in grid.points]
 
-    def sweep(batch: Speakers, _: list[str]) -> list[list[list[str]]]:
+    def sweep(batch: Speakers) -> list[list[list[str]]]:
         search, words = model().ctc.search, model().ctc.tokenizer.decode
         matrices = model().audible_posteriors(batch)
         return [[words(search(matrix, setting, 1)[0][0]) for setting in settings] for matrix in matrices]
 
-    hypotheses = dict(reader.map(sweep, training.jobs))
-    tuning = grid.choose(reader.data.transcripts(), hypotheses, training.scorer, output / "tuning")
-    log.info("On dev: %s", tuning)
+    choose(grid, sweep, reader, training, output)

@@ -11,8 +11,6 @@ tune:
   beam: 10
   max_active: 2000
   lattice_beam: 4
-  lm_weights: [12, 14, 16]  # such thin lattices misjudge weights that are far from 14 and 0
-  penalties: [0, 1, 2]
 decode:
   beam: 11
   first_beam: 8
