@@ -2,12 +2,13 @@
 
 import io
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
 from numbers import Real
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, TypeVar, overload
 
 import msgspec
 import numpy as np
@@ -17,14 +18,17 @@ from asrkit.core.config import convert
 from asrkit.core.errors import AsrkitError
 from asrkit.core.jobs import Jobs, cut, single_threaded_blas
 from asrkit.data import audio as sound
+from asrkit.features.config import ENCODER_WEIGHTS
+from asrkit.features.frontend import Frontend
 from asrkit.features.pauses import LONGEST_SECONDS, Piece, cut_at_pauses
-from asrkit.systems.base import Hypothesis, Posteriors
+from asrkit.systems.base import Hypothesis, Model, Posteriors
 from asrkit.systems.joining import TimedList, join_pieces
 from asrkit.systems.opening import open_model
 from asrkit.systems.store import StoredModel
 from asrkit.training.config import AugmentConfig
 
 AudioInput = str | os.PathLike[str] | bytes | np.ndarray | tuple[np.ndarray, int]
+Done = TypeVar("Done")
 _CLIPS_AT_ONCE, _BATCH_CLIPS = 256, 32
 _MOST_WINDOW_THREADS = 4  # each holds a few minutes of a long recording
 _NEEDS_LOADING = {"device", "gpus", "precision"}
@@ -50,8 +54,8 @@ class Recognizer:
 
     def __init__(self, stored: StoredModel, lang: Path | None = None, jobs: Jobs | None = None) -> None:
         self._jobs = jobs or Jobs()
-        self._stored, self._lang, self._model = stored, lang, stored.load(lang)
-        self._frontend = stored.frontend()
+        self._stored, self._lang = stored, lang
+        self._model, self._frontend = _loaded(stored, lang)
         self.synthetic, self.sample_rate = stored.manifest.synthetic, self._frontend.rate
 
     @classmethod
@@ -102,7 +106,7 @@ class Recognizer:
         """Change `decode` settings for later calls."""
         stored = self._stored.with_decoding(_settings(decode), "Recognizer.configure")
         if decode.keys() & _NEEDS_LOADING:
-            self._model, self._frontend = stored.load(self._lang), stored.frontend()
+            self._model, self._frontend = _loaded(stored, self._lang)
         self._stored, self._model.config = stored, stored.config
 
     @property
@@ -173,16 +177,17 @@ class Recognizer:
                 long[index], samples = [], (block.mono() for block in chain([beginning], blocks))
                 yield from ((index, own, beginning.rate) for own in cut_at_pauses(samples, beginning.rate) if own)
 
-        few = Jobs(min(self._jobs.count, _MOST_WINDOW_THREADS))
-        for index, part in few.map(lambda own: (own[0], self._in_pieces(*own[1:], nbest)), windows()):
+        threads = min(self._jobs.count, _MOST_WINDOW_THREADS)
+        for index, part in _on_threads(
+            threads, lambda own: (own[0], self._in_pieces(own[1], own[2], nbest)), windows()
+        ):
             long[index] += part
         results = {index: _result(join_pieces(own, nbest, self._model.frame_seconds)) for index, own in long.items()}
         ordered = sorted(short, key=lambda index: len(short[index]))
         batches = cut(ordered, [1] * len(ordered), min(_BATCH_CLIPS, -(-len(ordered) // 2)))
-        with single_threaded_blas():
-            each = self._jobs.map if len(batches) > 1 else map  # a new thread would start torch's own anew
-            found = each(lambda batch: self._whole([short[index] for index in batch], nbest, details), batches)
-            results |= zip(ordered, list(chain.from_iterable(found)))
+        threads = min(self._jobs.count, len(batches))
+        found = _on_threads(threads, lambda own: self._whole([short[index] for index in own], nbest, details), batches)
+        results |= zip(ordered, list(chain.from_iterable(found)))
         return [results[index] for index in range(len(clips))]
 
     def _whole(self, clips: list[np.ndarray], nbest: int, details: bool) -> list[Result]:
@@ -207,8 +212,21 @@ class Recognizer:
         return sound.resample(clip.mono(), clip.rate, self.sample_rate)
 
 
+def _on_threads(count: int, work: Callable[[Any], Done], chunks: Iterable[Any]) -> Iterator[Done]:
+    """One is the caller's own: for a new thread, torch would start its helpers anew."""
+    with single_threaded_blas():
+        yield from Jobs(count).map(work, chunks) if count > 1 else map(work, chunks)
+
+
 def _result(hypotheses: list[Hypothesis]) -> Result:
     return Result(**vars(hypotheses[0]), nbest=hypotheses)
+
+
+def _loaded(stored: StoredModel, lang: Path | None) -> tuple[Model, Frontend]:
+    """A pretrained encoder's weights are read and checked while torch is being imported."""
+    with ThreadPoolExecutor(1) as pool:
+        held, model = pool.submit(stored.holding, {ENCODER_WEIGHTS}), stored.load(lang)
+    return model, held.result().frontend().loaded()
 
 
 def _settings(decode: dict[str, Any]) -> dict[str, Any]:

@@ -127,6 +127,8 @@ def tiny_encoder(folder, kind="wav2vec2", **changes):
     sizes |= {"conv_dim": [16] * 7, "num_conv_pos_embeddings": 8, "num_conv_pos_embedding_groups": 2}
     config = transformers.AutoConfig.for_model(kind, vocab_size=len(VOCABULARY), pad_token_id=28, **sizes, **changes)
     model = transformers.AutoModelForCTC.from_config(config).eval()
+    for weights in model.parameters():  # biases and norms start out as nothing, and would hide a mistake
+        weights.data += 0.05 * torch.randn_like(weights)
     write_files(folder, **{"vocab.json": json.dumps({token: index for index, token in enumerate(VOCABULARY)})})
     special = {"unk_token": "[UNK]", "pad_token": "[PAD]", "bos_token": None, "eos_token": None}
     tokenizer = transformers.Wav2Vec2CTCTokenizer(str(folder / "vocab.json"), **special)

@@ -53,11 +53,11 @@ def test_every_format_has_times_on_the_whole_recording(an4, tmp_path):
 
 @pytest.mark.parametrize("family", ["gmm", "hybrid", "deepspeech", "attention"])
 def test_memory_does_not_grow_with_the_recording(an4, tmp_path, family):
-    # One thread has three windows waiting, so five minutes are enough to reach the bound.
+    # On one thread, since with several the peak depends on which windows happen to meet.
     recognizer, peaks = Recognizer(open_model(ROOT / f"tests/systems/stored/{family}_v1.zip"), jobs=Jobs(1)), []
     minute = np.resize(np.pad(joined_clips(an4, "test", 2)[0], (0, 16000 * 26)), 16000 * 60)
     recognizer(minute[:32000], 16000)
-    for minutes in (5, 11):
+    for minutes in (3, 9):
         soundfile.write(tmp_path / "long.wav", np.tile(minute, minutes), 16000)
         tracemalloc.start()
         assert recognizer(tmp_path / "long.wav").word_times[-1].end > 60 * (minutes - 1)

@@ -75,6 +75,9 @@ class Extractor:
             features[first : first + _BLOCK_FRAMES] = compute(block)
         return features
 
+    def loaded(self) -> "Extractor":
+        return self
+
     def many(self, clips: Sequence[tuple[np.ndarray, float]]) -> list[np.ndarray]:
         return [self(*clip) for clip in clips]
 

@@ -57,6 +57,11 @@ class EncoderFrontend:
             return FrozenEncoder.stored(self._read(ENCODER_DESCRIPTION), self._read(ENCODER_WEIGHTS), self._device)
         return FrozenEncoder(load_encoder(self._wanted.name, self._wanted.layer)[0], self._device)
 
+    def loaded(self) -> "EncoderFrontend":
+        """With its encoder, and no longer holding on to the files that it came from."""
+        self.encoder, self._read = self.encoder, None
+        return self
+
     def __call__(self, samples: np.ndarray, rate: float) -> np.ndarray:
         return self.many([(samples, rate)])[0]
 

@@ -3,7 +3,7 @@
 import hashlib
 import zipfile
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -115,9 +115,13 @@ class StoredModel:
 
     def load(self, lang: Path | None = None) -> Model:
         """A frozen encoder is the `frontend`'s to read."""
-        files = {name: self.read(name) for name in self.manifest.files if name != ENCODER_WEIGHTS}
-        checked = replace(self, _read=self._read | files)  # a copy, so that the bytes are freed once the model is built
-        return system_named(self.config.system).load(checked, lang)
+        return system_named(self.config.system).load(self.holding(self.manifest.files.keys() - {ENCODER_WEIGHTS}), lang)
+
+    def holding(self, names: Set[str]) -> "StoredModel":
+        """With those of `names` that it has in memory, and checked. A copy, so that they are freed with it."""
+        return replace(
+            self, _read=self._read | {name: self.read(name) for name in self.manifest.files if name in names}
+        )
 
     def frontend(self) -> "Frontend":
         from asrkit.features.frontend import make_frontend
