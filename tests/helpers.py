@@ -84,6 +84,11 @@ def table(path):
     return {key: value for key, _, value in (line.partition(" ") for line in path.read_text().splitlines())}
 
 
+def listed_grams(model):
+    """Each n-gram's log-probability and back-off."""
+    return {tuple(model.words[n] for n in gram): numbers for grams in model.grams() for gram, *numbers in zip(*grams)}
+
+
 def snapshot(directory):
     """Every file's modification time."""
     return {path: path.stat().st_mtime_ns for path in directory.rglob("*") if path.is_file()}

@@ -8,7 +8,7 @@ import pytest
 import soundfile
 import soxr
 from espnet_cases import REFERENCE, write_zip
-from helpers import AN4_SAMPLE, ROOT
+from helpers import AN4_SAMPLE, ROOT, asrkit
 
 from asrkit import AsrkitError, Recognizer
 
@@ -87,3 +87,10 @@ def test_settings_change_after_loading(tmp_path):
         with pytest.raises(AsrkitError):
             recognizer.configure(**bad)
     assert (recognizer.beam_size, recognizer.ctc_weight) == (5, 0.9)
+
+
+def test_transcribe_prints_the_files_before_a_bad_one(tmp_path):
+    model, clip = ROOT / "tests/systems/stored/gmm_v1.zip", AN4_SAMPLE / "wav/an4_clstk/syn00/an1-syn00-b.wav"
+    (tmp_path / "bad.wav").write_text("not audio")
+    done = asrkit("transcribe", model, clip, clip, tmp_path / "bad.wav", clip, ok=False)
+    assert done.stdout.splitlines() == [f"{clip}\tC H TWENTY THREE"] * 2 and "bad.wav" in done.stderr

@@ -114,11 +114,6 @@ class NgramModel:
             words, first = np.column_stack([words[self.parents[level] - first], self.last_words[level]]), level.start
             yield Grams(*(own[self.is_listed[level]] for own in (words, self.log_probs[level], self.backoffs[level])))
 
-    def log_prob(self, history: Gram, word: str) -> float:
-        """log10 P(word | history)."""
-        words = _numbered([*history, word], self._numbers, ABSENT)
-        return float(self._log_probs(words, np.arange(len(words)))[-1])
-
     def score(self, *sentences: Sequence[str]) -> float:
         """log10 of the probability of whole sentences, with unknown words as <unk>."""
         words, places = running_text(sentences, self._numbers, self._numbers.get(UNKNOWN, ABSENT))

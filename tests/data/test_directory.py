@@ -162,3 +162,11 @@ def test_missing_audio_is_found_in_a_folder_that_is_listed(tmp_path):
     (data / "wav.scp").write_text("\n" + (data / "wav.scp").read_text())
     said = asrkit("data", "validate", data, ok=False).stderr
     assert re.findall(r"wav.scp:(\d+): .*/(.*).wav: no such file", said) == [("5", "s0-u3"), ("16", "s1-u4")]
+
+
+def test_a_large_directory_has_its_audio_checked_meanwhile(tmp_path, monkeypatch):
+    monkeypatch.setattr(steps, "_WORTH_A_FORK", 1)
+    data = make_data(tmp_path / "data")
+    (data / "s1-u0.wav").unlink()
+    assert "kept 5 utterances and set aside 1" in steps.fix(data)
+    assert "s1-u0" not in table(data / "text") and "no such file" in (data / ".backup/faults").read_text()

@@ -3,6 +3,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from helpers import listed_grams
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,19 +19,24 @@ ARPA = (
 )
 
 
+def by_the_book(listed, gram):
+    """log10 P(its last word | the others)."""
+    return listed[gram][0] if gram in listed else listed.get(gram[:-1], (0, 0))[1] + by_the_book(listed, gram[1:])
+
+
 @given(st.lists(st.lists(st.sampled_from("abcz"), max_size=6), max_size=30), st.integers(1, 4))
 def test_kneser_ney_sums_to_one_after_every_history(sentences, order):
     model = kneser_ney(sentences, "abcd", order)
-    words = [*"abcd", "<unk>", "</s>"]
+    words, listed = [*"abcd", "<unk>", "</s>"], listed_grams(model)
     for history in [(), ("<s>",), ("<s>", "a"), *product("abd", repeat=3)]:
-        assert sum(10 ** model.log_prob(history, word) for word in words) == pytest.approx(1)
+        assert sum(10 ** by_the_book(listed, (*history, word)) for word in words) == pytest.approx(1)
 
 
 def test_kneser_ney_by_hand():
     # Continuation counts a: 1, b: 2, </s>: 1, with discounts 0.5 and 1, leave 1/2 for the four words.
-    model = kneser_ney([["a", "b"], ["b"]], "ab", 2)
-    assert 10 ** model.log_prob((), "b") == pytest.approx(1 / 4 + 1 / 8)
-    assert 10 ** model.log_prob(("a",), "b") == pytest.approx(0.5 + 0.5 * 3 / 8)
+    listed = listed_grams(kneser_ney([["a", "b"], ["b"]], "ab", 2))
+    assert 10 ** by_the_book(listed, ("b",)) == pytest.approx(1 / 4 + 1 / 8)
+    assert 10 ** by_the_book(listed, ("a", "b")) == pytest.approx(0.5 + 0.5 * 3 / 8)
 
 
 @pytest.mark.parametrize(("size", "order"), [(2, 3), (2000, 2), (2000, 4)])
@@ -55,12 +61,9 @@ def test_a_pruned_model_that_lacks_beginnings_and_ends_of_its_grams_backs_off_by
     listed = listed | {(word,): (-1.0, -0.3) for word in ("<s>", "a", "b", "</s>")}
     listed = {gram: (p, backoff * (len(gram) < max(map(len, listed)))) for gram, (p, backoff) in listed.items()}
 
-    def log_prob(gram):
-        return listed[gram][0] if gram in listed else listed.get(gram[:-1], (0, 0))[1] + log_prob(gram[1:])
-
     model = NgramModel.from_tables(*({gram: own[n] for gram, own in listed.items()} for n in (0, 1)))
     words = ("<s>", *sentence, "</s>")
-    expected = sum(log_prob(words[:end]) for end in range(2, len(words) + 1))
+    expected = sum(by_the_book(listed, words[:end]) for end in range(2, len(words) + 1))
     assert model.score(sentence, sentence) == pytest.approx(2 * expected)
 
 

@@ -45,6 +45,10 @@ def test_batched_features_are_those_of_lone_clips_in_transformers(tmp_path, kind
     for features, clip in zip(found, CLIPS):
         theirs = their_output(model if layer else model.base_model, clip)
         np.testing.assert_allclose(features, (theirs.hidden_states[layer] if layer else theirs[0])[0], atol=1e-4)
+    # Checkpoints hold the optimiser's state by each weight's place.
+    ours, theirs = frontend.encoder.network.transformer, model.base_model.encoder
+    names = [name for name, _ in ours.named_parameters()]
+    assert names == [name for name, _ in theirs.named_parameters()][: len(names)]
     assert brief.shape == silent.shape == (0, 32) and frontend.frame_seconds == 0.02
 
 

@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from helpers import listed_grams
 
 from asrkit.hmm.units import units_of
 from asrkit.lang.estimation import isolated_words, kneser_ney
@@ -22,7 +23,7 @@ LEXICON = Lexicon.from_pronunciations(
 )
 WORDS = ["a", "ab", "b", "bee"]
 LM = kneser_ney([["a", "b"], ["ab", "a", "b"], ["bee"], ["a", "a", "ab"], ["b"]], WORDS, 3)
-LISTED = {tuple(LM.words[n] for n in gram): numbers for grams in LM.grams() for gram, *numbers in zip(*grams)}
+LISTED = listed_grams(LM)
 STATES, PDFS, FRAMES = 2, 23, 9
 WIDE = search.Beam(1.0, 1e4, lattice_width=1e3)
 
