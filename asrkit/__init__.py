@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from asrkit.lang.tokens import TokenIDConverter
     from asrkit.recognizer import Recognizer
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["AsrkitError", "Recognizer", "TokenIDConverter"]
 _HOMES = {
     "AsrkitError": "asrkit.core.errors",

@@ -5,8 +5,9 @@ import numpy as np
 from asrkit.core.errors import AsrkitError
 from asrkit.data import audio
 from asrkit.data.directory import DataDir
+from asrkit.data.formats import CHANNEL_NAMES
 
-_CHANNELS = {"A": 0, "B": 1} | {str(number): number - 1 for number in range(1, 65)}
+_CHANNELS = CHANNEL_NAMES | {str(number): number - 1 for number in range(1, 65)}
 
 
 def channel_of(data: DataDir, recording: str, sound: audio.Audio) -> np.ndarray:
@@ -15,7 +16,7 @@ def channel_of(data: DataDir, recording: str, sound: audio.Audio) -> np.ndarray:
     if not row:
         return sound.mono()
     name, count = row.split()[-1], sound.samples.shape[1]
-    channel = _CHANNELS.get(name.upper(), count)
+    channel = _CHANNELS.get(name.lower(), count)
     if 1 < count <= channel:
         raise AsrkitError(f"'{recording}' has {count} channels, and reco2file_and_channel asks for '{name}'.")
     return sound.mono(channel)

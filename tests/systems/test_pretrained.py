@@ -34,7 +34,7 @@ def their_output(model, clip):
         ("wavlm", {}, 2),
         ("wavlm", {"do_stable_layer_norm": True, "num_buckets": 16, "max_bucket_distance": 30}, None),
         ("wav2vec2", {"do_stable_layer_norm": True, "adapter_attn_dim": 4, "hidden_act": "gelu_new"}, None),
-        ("hubert", {"conv_pos_batch_norm": True}, 1),
+        ("hubert", {"conv_pos_batch_norm": True, "feat_extract_activation": "mish"}, 1),
         ("wav2vec2", {"do_stable_layer_norm": True, "feat_extract_norm": "layer"}, None),
     ],
 )

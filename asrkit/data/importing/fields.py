@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from asrkit.core.errors import AsrkitError
-from asrkit.data.formats import AUDIO_SUFFIXES
+from asrkit.data.formats import AUDIO_SUFFIXES, CHANNEL_NAMES
 
 _SECONDS = re.compile(
     r"(?:(?:(\d{1,4}):)?(\d{1,6}):)?((?:\d{1,9}[.,]?\d*|[.,]\d+)(?:e-\d\d?|e\+?0?\d)?) ?s?", re.ASCII | re.I
 )
-_CHANNELS = {"a": 0, "l": 0, "left": 0, "b": 1, "r": 1, "right": 1}
 _AUDIO_FOLDERS = ("", "clips", "wav", "wavs", "audio", "sph")
 
 
@@ -51,7 +50,11 @@ def parse_channels(names: Sequence[tuple[str, str]]) -> list[int | None]:
     """Of pairs of a name and its place. Numbers count from 0 if any is 0, and otherwise from 1."""
     numbers = {name: int(float(name)) for name, _ in names if re.fullmatch(r"[0-9]{1,2}(\.0)?", name)}
     first = 0 if 0 in numbers.values() else 1
-    known: dict[str, int | None] = {"": None, **_CHANNELS, **{name: number - first for name, number in numbers.items()}}
+    known: dict[str, int | None] = {
+        "": None,
+        **CHANNEL_NAMES,
+        **{name: number - first for name, number in numbers.items()},
+    }
     for name, where in names:
         if name.lower() not in known:
             raise AsrkitError(f"{where}: '{name}' is not a channel.", "Write A or B, or its number.")

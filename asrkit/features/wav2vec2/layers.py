@@ -5,7 +5,7 @@ The transformers package has them too, but importing it takes longer than all el
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cache
 from typing import Annotated, Literal
 
 import msgspec
@@ -14,16 +14,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from asrkit.core.config import Count, Probability, Section
+from asrkit.core.errors import AsrkitError, nearest
+from asrkit.features.wav2vec2.library import reading
 
-_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "gelu": functional.gelu,
-    "gelu_new": partial(functional.gelu, approximate="tanh"),
-    "relu": functional.relu,
-    "selu": functional.selu,
-    "silu": functional.silu,
-    "swish": functional.silu,
-}
-_Activation = Literal["gelu", "gelu_new", "relu", "selu", "silu", "swish"]
 _Sizes = Annotated[tuple[Count, ...], msgspec.Meta(min_length=1, max_length=20)]
 
 
@@ -36,14 +29,14 @@ class Architecture(Section, forbid_unknown_fields=False):
     conv_stride: _Sizes
     conv_bias: bool
     feat_extract_norm: Literal["group", "layer"]
-    feat_extract_activation: _Activation
+    feat_extract_activation: str
     num_conv_pos_embeddings: Count
     num_conv_pos_embedding_groups: Count
     hidden_size: Count
     intermediate_size: Count
     num_attention_heads: Count
     num_hidden_layers: Annotated[int, msgspec.Meta(ge=1, le=200)]
-    hidden_act: _Activation
+    hidden_act: str
     do_stable_layer_norm: bool  # whether layers normalise their input, and not their output
     layer_norm_eps: float
     feat_proj_dropout: Probability
@@ -67,6 +60,17 @@ class Architecture(Section, forbid_unknown_fields=False):
         return nn.LayerNorm(size or self.hidden_size, self.layer_norm_eps)
 
 
+@cache
+def _activation(name: str) -> Callable[[Tensor], Tensor]:
+    if name == "gelu":  # the usual one
+        return functional.gelu
+    with reading(name) as transformers:
+        known = transformers.activations.ACT2FN
+    if name not in known:
+        raise AsrkitError(f"The encoder's activation '{name}' is unknown.", nearest(name, known))
+    return known[name].forward
+
+
 def _convolve(frames: Tensor, layer: nn.Conv1d) -> Tensor:
     """(batch, frames, channels) in and out. As an image one row high, that is channels last: the fastest kernels."""
     shape = {"stride": (1, *layer.stride), "padding": (0, int(layer.padding[0])), "groups": layer.groups}
@@ -81,7 +85,7 @@ class Convolution(nn.Module):
         self.conv = nn.Conv1d(inputs, size, config.conv_kernel[index], config.conv_stride[index], bias=config.conv_bias)
         self._over_time = config.feat_extract_norm == "group"
         self.layer_norm = None if self._over_time and index else nn.LayerNorm(size)
-        self._activation = _ACTIVATIONS[config.feat_extract_activation]
+        self._activation = _activation(config.feat_extract_activation)
 
     def forward(self, frames: Tensor) -> Tensor:
         """One clip, (1, frames, channels)."""
@@ -114,7 +118,7 @@ class Positions(nn.Module):
         self.batch_norm = nn.BatchNorm1d(size) if config.conv_pos_batch_norm else None
         if not self.batch_norm:
             nn.utils.parametrize.register_parametrization(self.conv, "weight", _LengthAndDirection(), unsafe=True)
-        self._activation = _ACTIVATIONS[config.feat_extract_activation]
+        self._activation = _activation(config.feat_extract_activation)
 
     def forward(self, frames: Tensor, mask: Tensor) -> Tensor:
         if self.batch_norm:
@@ -194,7 +198,7 @@ class Layer(nn.Module):
 
     def _fed_forward(self, frames: Tensor) -> Tensor:
         widen, narrow = self.feed_forward.values()
-        hidden = _ACTIVATIONS[self._config.hidden_act](widen(frames))
+        hidden = _activation(self._config.hidden_act)(widen(frames))
         return self.dropout(narrow(functional.dropout(hidden, self._config.activation_dropout, self.training)))
 
 

@@ -1,14 +1,13 @@
 """Reading a model on Hugging Face or in a folder, through the transformers package. No code comes with it."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import torch
 
 from asrkit.core.errors import AsrkitError
 from asrkit.core.weights import with_weights
+from asrkit.features.wav2vec2.library import reading
 from asrkit.features.wav2vec2.network import Wav2Vec2
 
 _MOST_LAYERS = 200
@@ -42,25 +41,6 @@ def has_ctc_head(name: str) -> bool:
     with reading(name) as transformers:
         classes = transformers.PreTrainedConfig.get_config_dict(name)[0].get("architectures") or ()
     return any(own.endswith("ForCTC") for own in classes)
-
-
-@contextmanager
-def reading(name: str) -> Iterator[Any]:
-    """transformers, whose failures to read the model `name` become our errors."""
-    try:
-        import transformers
-    except ImportError:
-        raise AsrkitError(
-            "Pretrained encoders need the transformers package.",
-            "In the checkout, run tools/setup.sh --pretrained, or pip install '.[pretrained]'.",
-        ) from None
-    transformers.logging.set_verbosity_error()  # it would list every weight of a head that we do not use
-    transformers.logging.disable_progress_bar()
-    try:
-        yield transformers
-    except (OSError, ValueError, TypeError) as error:
-        remedy = "Give a name on Hugging Face, such as facebook/wav2vec2-base-960h, or a folder that holds a model."
-        raise AsrkitError(f"{name}: cannot be loaded: {str(error).splitlines()[0]}", remedy) from None
 
 
 def _architecture(config: dict[str, Any], source: str) -> dict[str, Any]:

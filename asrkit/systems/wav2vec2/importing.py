@@ -7,7 +7,8 @@ import torch
 
 from asrkit.features.config import ENCODER_DESCRIPTION, public_name
 from asrkit.features.extractor import Extractor
-from asrkit.features.wav2vec2.loading import load_encoder, reading
+from asrkit.features.wav2vec2.library import reading
+from asrkit.features.wav2vec2.loading import load_encoder
 from asrkit.lang.config import TokenConfig
 from asrkit.lang.tokens import BLANK, SPACE, TOKEN_LIST, UNKNOWN
 from asrkit.nn.wav2vec2_ctc import Wav2Vec2Ctc
