@@ -11,7 +11,6 @@ from asrkit.systems.neural.config import CtcDecodeConfig, SpellingConfig
 from asrkit.training.config import LoopConfig
 
 LM_WEIGHTS = "lm.safetensors"
-SOME = SOME
 _LengthRatio = Annotated[float, msgspec.Meta(ge=-100_000, le=100)]
 
 

@@ -14,7 +14,6 @@ from asrkit.systems.gmm.config import USUAL_BEAM, GmmConfig, LatticeTuneConfig
 from asrkit.systems.neural.config import NeuralConfig, RunningConfig
 
 GMM = "gmm"  # the model's folder for the system whose tree and graph it uses
-SOME = SOME
 
 
 class ModelConfig(TdnnConfig):
