@@ -128,7 +128,8 @@ class Recognizer:
 
     def frontend(self, audio: AudioInput, sample_rate: int | None = None, normalize: bool = True) -> np.ndarray:
         """The model's features, (frames, dim)."""
-        features = self._frontend(self._samples(audio, sample_rate), self.sample_rate)
+        with single_threaded_blas():
+            features = self._frontend(self._samples(audio, sample_rate), self.sample_rate)
         return self._model.normalise(features) if normalize else features
 
     def specaug(self, features: np.ndarray, seed: int | None = None, **augment: Any) -> np.ndarray:
@@ -150,7 +151,8 @@ class Recognizer:
 
     def posteriors(self, audio: AudioInput, sample_rate: int | None = None) -> Posteriors | None:
         """The network's log-posteriors; None for a model that has none."""
-        return self._model.posteriors([[self.frontend(audio, sample_rate, normalize=False)]])
+        with single_threaded_blas():
+            return self._model.posteriors([[self.frontend(audio, sample_rate, normalize=False)]])
 
     def layers(self) -> dict[str, dict[str, tuple[int, ...]]]:
         """The names and shapes of the stored arrays, by module."""

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from asrkit.core.jit import kernel
+from asrkit.core.jit import inner_kernel, kernel
 from asrkit.wfst.search import Mixtures
 
 _LEAST_POSTERIOR = 1e-3
@@ -165,7 +165,7 @@ def _with_squares(frames: np.ndarray, width: int) -> np.ndarray:
     return squared
 
 
-@kernel
+@inner_kernel
 def _score_gaussians(squared: np.ndarray, frame: int, mixtures: Mixtures, pdf: int, scores: np.ndarray) -> int:
     """Fill in the scores of the pdf's Gaussians, and return the best one."""
     offsets, weights, biases = mixtures

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from asrkit.core.jit import kernel
+from asrkit.core.jit import inner_kernel, kernel
 from asrkit.hmm.gmm import Gmm
 
 _BLOCK_FRAMES = 512
@@ -136,7 +136,7 @@ def _maximise_rows(inverses: np.ndarray, linear: np.ndarray, count: float, sweep
     return transform
 
 
-@kernel
+@inner_kernel
 def _dot(short: np.ndarray, long: np.ndarray) -> float:
     total = 0.0
     for index in range(len(short)):

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from asrkit.core.jit import kernel
+from asrkit.core.jit import inner_kernel, kernel
 from asrkit.nn.padding import frame_mask
 
 LEAK = 1e-4  # of jumping to any pdf, so that some path always gets through
@@ -80,7 +80,7 @@ def _forward_backward(emissions: np.ndarray, repeat: int, graph: Bigram) -> tupl
     return totals, occupancies
 
 
-@kernel
+@inner_kernel
 def _spread(old: np.ndarray, new: np.ndarray, sources: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
     """One step of the graph, from `old`, whose lanes each sum to one."""
     leak, flat_old, flat_new = np.float32(LEAK / len(old)), old.ravel(), new.ravel()
@@ -92,14 +92,14 @@ def _spread(old: np.ndarray, new: np.ndarray, sources: np.ndarray, targets: np.n
             new[target, lane] += weight * old[source, lane]
 
 
-@kernel
+@inner_kernel
 def _multiply(first: np.ndarray, second: np.ndarray, product: np.ndarray) -> None:
     for pdf in range(len(first)):
         for lane in range(first.shape[1]):
             product[pdf, lane] = first[pdf, lane] * second[pdf, lane]
 
 
-@kernel
+@inner_kernel
 def _normalise(values: np.ndarray, sums: np.ndarray) -> None:
     sums[:] = 0
     for pdf in range(len(values)):

@@ -23,7 +23,7 @@ class Wav2Vec2Ctc(nn.Module):
         check_length(int(outputs.max()), encoder.stride / encoder.rate)
         # A clip too short for one frame is run with its padding, and given no frames.
         clips = [own[: length if count else None].flatten() for own, length, count in zip(features, lengths, outputs)]
-        return encoder(clips)[0].transpose(0, 1), outputs
+        return nn.utils.rnn.pad_sequence(encoder(clips)), outputs
 
     def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         frames, lengths = self.encode(features, lengths)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asrkit.core.jit import inner_kernel, kernel
+from asrkit.core.jit import kernel, lean_kernel
 from asrkit.search.word_lm import NOWHERE, ROOT, WordLm
 
 _PREFIX = np.dtype(
@@ -89,7 +89,7 @@ def _spell_each(lm: WordLm, beam: PrefixBeam, places: np.ndarray, tokens: np.nda
 def _search(frames: np.ndarray, lm: WordLm, beam: PrefixBeam) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     count, tokens = frames.shape
     prefixes, candidates = np.zeros(beam.size, _PREFIX), np.empty(beam.size * (tokens + 1), _PREFIX)
-    scores, likely = np.empty(len(candidates)), np.empty(tokens, np.int32)
+    scores, heap, likely = np.empty(len(candidates)), np.empty(beam.size), np.empty(tokens, np.int32)
     history = np.zeros((count * beam.size + 1, 2), np.int32)  # the entry before, and the token
     in_beam = np.full((beam.size, tokens), -1, np.int32)  # the frame in which an extension was already a prefix
     slots = np.empty(1 << int(np.log2(beam.size) + 3), np.int32)
@@ -125,7 +125,7 @@ def _search(frames: np.ndarray, lm: WordLm, beam: PrefixBeam) -> tuple[np.ndarra
 
         least = best - beam.width
         if size > beam.size:
-            least = max(least, np.partition(scores[:size], size - beam.size)[size - beam.size])
+            least = max(least, _least_of_best(scores[:size], heap))
         old, alive = alive, 0
         for index in range(size):
             if scores[index] >= least and alive < beam.size:
@@ -146,7 +146,21 @@ def _search(frames: np.ndarray, lm: WordLm, beam: PrefixBeam) -> tuple[np.ndarra
     return final_scores, final_entries, history
 
 
-@inner_kernel
+@lean_kernel
+def _least_of_best(scores: np.ndarray, heap: np.ndarray) -> float:
+    """Of the best `len(heap)`. np.partition would take longer to compile than all else here."""
+    for index in range(len(heap)):
+        heap[index] = -np.inf
+    for score in scores:
+        at, child = 0, 0
+        while child < len(heap) and heap[child] < score:
+            heap[at], at, child = heap[child], child, 2 * child + 1
+            heap[at] = score
+            child += child + 1 < len(heap) and heap[child + 1] < heap[child]
+    return heap[0]
+
+
+@lean_kernel
 def _stay(
     prefixes: np.ndarray,
     frame: np.ndarray,
@@ -183,7 +197,7 @@ def _stay(
     return best
 
 
-@inner_kernel
+@lean_kernel
 def _spell(lm: WordLm, beam: PrefixBeam, prefixes: np.ndarray, index: int, token: int) -> None:
     """Move a prefix's place in the lexicon and language model on by one token."""
     prefix = prefixes[index]
@@ -198,7 +212,7 @@ def _spell(lm: WordLm, beam: PrefixBeam, prefixes: np.ndarray, index: int, token
     prefix.guess = beam.word_bonus + _weighted(beam, cost)
 
 
-@inner_kernel
+@lean_kernel
 def _end_word(lm: WordLm, beam: PrefixBeam, prefixes: np.ndarray, index: int) -> None:
     prefix = prefixes[index]
     if prefix.node != ROOT:
@@ -208,7 +222,7 @@ def _end_word(lm: WordLm, beam: PrefixBeam, prefixes: np.ndarray, index: int) ->
         prefix.state, prefix.node, prefix.guess = state, ROOT, 0.0
 
 
-@inner_kernel
+@lean_kernel
 def _follow(lm: WordLm, state: int, word: int) -> tuple[int, float]:
     """The state after `word`, and its cost, backing off only where the n-gram is absent."""
     cost = 0.0
@@ -222,13 +236,13 @@ def _follow(lm: WordLm, state: int, word: int) -> tuple[int, float]:
         state = lm.backoff_targets[state]
 
 
-@kernel
+@lean_kernel
 def _weighted(beam: PrefixBeam, cost: float) -> float:
     """What is impossible stays so at weight zero."""
     return -beam.lm_weight * cost if cost < np.inf else -np.inf
 
 
-@inner_kernel
+@lean_kernel
 def _find(ordered: np.ndarray, first: int, end: int, value: int) -> int:
     low, high = np.int64(first), np.int64(end)
     while low < high:

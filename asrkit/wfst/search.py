@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asrkit.core.jit import kernel
+from asrkit.core.jit import inner_kernel, kernel
 from asrkit.wfst.graph import LEVELS, Graph
 
 # A lattice is an array of links, each pointing back in time; link 0 is the start and the last is the end.
@@ -187,7 +187,7 @@ def _search(
     return links[:count].copy(), finished
 
 
-@kernel
+@inner_kernel
 def _expand(
     graph: Graph,
     tokens: np.ndarray,
@@ -244,7 +244,7 @@ def _expand(
     return top, count
 
 
-@kernel
+@inner_kernel
 def _add_link(
     links: np.ndarray, count: int, previous: int, word: int, frame: int, cost: float, graph_cost: float
 ) -> int:
@@ -254,7 +254,7 @@ def _add_link(
     return count + 1
 
 
-@kernel
+@inner_kernel
 def _narrowed(tokens: np.ndarray, least: float, width: float, max_active: int) -> float:
     """The width within which about `max_active` tokens lie."""
     histogram = np.zeros(_HISTOGRAM_BINS, np.int64)
@@ -268,7 +268,7 @@ def _narrowed(tokens: np.ndarray, least: float, width: float, max_active: int) -
     return width
 
 
-@kernel
+@inner_kernel
 def _prune(links: np.ndarray, count: int, tokens: np.ndarray, queue: int, lattice_width: float) -> int:
     """Keep, in place, the links on paths within `lattice_width` of the best into some queued token."""
     slack = np.full(count, np.inf, np.float32)
@@ -304,7 +304,7 @@ def _prune(links: np.ndarray, count: int, tokens: np.ndarray, queue: int, lattic
     return kept
 
 
-@kernel
+@inner_kernel
 def _score_four_frames(
     mixtures: Mixtures, label: int, frames: np.ndarray, frame: int, scores: np.ndarray, scratch: np.ndarray
 ) -> None:

@@ -127,7 +127,10 @@ def main() -> None:
         show(tool_cases())
         for name, _, path in (pair.partition("=") for pair in arguments.models):
             model = Path(path) if path.startswith("hf:") else Path(path).resolve()
-            show(list(model_cases(name, model)), MODEL=str(model))
+            cases = list(model_cases(name, model))
+            if any(wanted(row) for row in (f"Recognizer, {name}", *(case.name for case in cases))):
+                timed("asrkit", "transcribe", model, "clip.wav", "--nbest", 2, cwd=work / "large")  # compiles
+            show(cases, MODEL=str(model))
             if wanted(f"Recognizer, {name}"):
                 print(*recognizer_rows(name, model, work), sep="\n", flush=True)
         show([training_case(name) for name in arguments.train])

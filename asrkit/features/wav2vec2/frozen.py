@@ -11,7 +11,7 @@ from asrkit.core.weights import with_weights
 from asrkit.features.batching import batches_by_length, check_length
 from asrkit.features.wav2vec2.network import Wav2Vec2
 
-_BATCH_FRAMES = 600  # enough to keep the cores busy, and little enough to need little padding
+_BATCH_FRAMES = 600  # enough to keep the cores busy
 
 
 class FrozenEncoder:
@@ -38,7 +38,7 @@ class FrozenEncoder:
         results = [np.zeros((0, self.network.size), np.float32)] * len(clips)
         for batch in batches_by_length(frames, len(clips), _BATCH_FRAMES):
             with self._lock, torch.inference_mode():
-                outputs, _ = self.network([torch.tensor(clips[index], device=self.device) for index in batch])
-            for index, matrix in zip(batch, outputs.cpu().numpy()):
-                results[index] = matrix[: frames[index]].copy()
+                outputs = self.network([torch.tensor(clips[index], device=self.device) for index in batch])
+            for index, matrix in zip(batch, outputs):
+                results[index] = matrix.cpu().numpy().copy()
         return results

@@ -120,10 +120,10 @@ class Positions(nn.Module):
             nn.utils.parametrize.register_parametrization(self.conv, "weight", _LengthAndDirection(), unsafe=True)
         self._activation = _activation(config.feat_extract_activation)
 
-    def forward(self, frames: Tensor, mask: Tensor) -> Tensor:
-        if self.batch_norm:
-            frames = self.batch_norm(frames.mT).mT * mask[:, :, None]
-        return self._activation(_convolve(frames, self.conv)[:, : frames.shape[1]])
+    def forward(self, frames: Tensor, lengths: list[int]) -> Tensor:
+        clips = (self.batch_norm(frames) if self.batch_norm else frames).split(lengths)
+        around = _convolve(nn.utils.rnn.pad_sequence(list(clips), batch_first=True), self.conv)
+        return self._activation(torch.cat([own[:length] for own, length in zip(around, lengths)]))
 
 
 class _LengthAndDirection(nn.Module):
@@ -147,18 +147,24 @@ class Attention(nn.Module):
             if is_first:
                 self.rel_attn_embed = nn.Embedding(config.num_buckets, heads)
 
-    def forward(self, frames: Tensor, mask: Tensor, distance_scores: Tensor | None) -> Tensor:
-        def heads(vectors: Tensor) -> Tensor:
-            return vectors.unflatten(2, (self._config.num_attention_heads, -1)).transpose(1, 2)
+    def forward(self, frames: Tensor, lengths: list[int], distance_scores: Tensor | None) -> Tensor:
+        """(frames, size): clips of `lengths`, end to end."""
 
-        seen = mask[:, None, None]
-        if distance_scores is not None:  # each frame decides how much distance counts for it
-            first, second = self.gru_rel_pos_linear(heads(frames)).unflatten(3, (2, 4)).sum(dim=4).sigmoid().chunk(2, 3)
-            seen = ((first * (second * self.gru_rel_pos_const - 1) + 2) * distance_scores).where(seen, -math.inf)
-        queries, keys, values = (heads(project(frames)) for project in (self.q_proj, self.k_proj, self.v_proj))
-        dropout = self._config.attention_dropout * self.training
-        mixed = functional.scaled_dot_product_attention(queries, keys, values, seen, dropout)
-        return self.out_proj(mixed.transpose(1, 2).flatten(2))
+        def heads(vectors: Tensor) -> tuple[Tensor, ...]:
+            return vectors.unflatten(1, (self._config.num_attention_heads, -1)).transpose(0, 1)[None].split(lengths, 2)
+
+        dropout, mixed = self._config.attention_dropout * self.training, []
+        projected = (project(frames) for project in (self.q_proj, self.k_proj, self.v_proj))
+        for own, queries, keys, values in zip(heads(frames), *map(heads, projected)):
+            bias = None if distance_scores is None else self._gated(own, distance_scores)
+            mixed.append(functional.scaled_dot_product_attention(queries, keys, values, bias, dropout)[0])
+        return self.out_proj(torch.cat([own.transpose(0, 1) for own in mixed]).flatten(1))
+
+    def _gated(self, clip: Tensor, distance_scores: Tensor) -> Tensor:
+        """Each frame of `clip`, (1, heads, frames, size), decides how much distance counts for it."""
+        first, second = self.gru_rel_pos_linear(clip).unflatten(3, (2, 4)).sum(dim=4).sigmoid().chunk(2, 3)
+        frames = clip.shape[2]
+        return (first * (second * self.gru_rel_pos_const - 1) + 2) * distance_scores[:, :frames, :frames]
 
     def distance_scores(self, frames: int) -> Tensor | None:
         """WavLM's, (heads, frames, frames). Near distances have a score each, and far ones share by their logarithm."""
@@ -188,11 +194,11 @@ class Layer(nn.Module):
             for name, part in zip(("norm", "linear_1", "activation", "linear_2"), parts):
                 self.adapter_layer.add_module(name, part)
 
-    def forward(self, frames: Tensor, mask: Tensor, distance_scores: Tensor | None) -> Tensor:
+    def forward(self, frames: Tensor, lengths: list[int], distance_scores: Tensor | None) -> Tensor:
         if not self._config.do_stable_layer_norm:
-            frames = self.layer_norm(frames + self.dropout(self.attention(frames, mask, distance_scores)))
+            frames = self.layer_norm(frames + self.dropout(self.attention(frames, lengths, distance_scores)))
             return self.final_layer_norm(frames + self._fed_forward(frames))
-        frames = frames + self.dropout(self.attention(self.layer_norm(frames), mask, distance_scores))
+        frames = frames + self.dropout(self.attention(self.layer_norm(frames), lengths, distance_scores))
         frames = frames + self._fed_forward(self.final_layer_norm(frames))
         return frames + self.adapter_layer(frames) if self.adapter_layer else frames
 
@@ -209,13 +215,12 @@ class Transformer(nn.Module):
         self.pos_conv_embed, self.layer_norm = Positions(config), config.norm()
         self.layers, self.dropout = nn.ModuleList(self._layers), nn.Dropout(config.hidden_dropout)
 
-    def forward(self, frames: Tensor, mask: Tensor) -> Tensor:
-        """(batch, frames, size) in and out. `mask` is true on an utterance's own frames."""
-        config, frames = self._config, frames * mask[:, :, None]
-        frames = frames + self.pos_conv_embed(frames, mask)
+    def forward(self, frames: Tensor, lengths: list[int]) -> Tensor:
+        """(frames, size) in and out: clips of `lengths`, end to end, so that no work is spent on padding."""
+        config, frames = self._config, frames + self.pos_conv_embed(frames, lengths)
         frames = self.dropout(frames if config.do_stable_layer_norm else self.layer_norm(frames))
-        distance_scores = self._layers[0].attention.distance_scores(frames.shape[1])
+        distance_scores = self._layers[0].attention.distance_scores(max(lengths))
         for layer in self._layers:
             if not (self.training and torch.rand(()) < config.layerdrop):
-                frames = layer(frames, mask, distance_scores)
+                frames = layer(frames, lengths, distance_scores)
         return self.layer_norm(frames) if config.do_stable_layer_norm else frames

@@ -14,7 +14,7 @@ from asrkit.features.wav2vec2.layers import Architecture, Convolution, Projectio
 
 
 class Wav2Vec2(nn.Module):
-    """Padding never reaches a clip: the convolutions, which normalise over time, take one clip at a time."""
+    """No clip affects another: the convolutions, which normalise over time, and attention take one at a time."""
 
     def __init__(self, config: dict[str, Any], rate: int, standardises: bool, source: object = "encoder.json") -> None:
         """`config` is Hugging Face's, with its defaults filled in."""
@@ -50,11 +50,10 @@ class Wav2Vec2(nn.Module):
             samples = (samples - kernel) // stride + 1
         return samples.clamp(min=0)
 
-    def forward(self, clips: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-        """Clips that each fill a frame at least, to (batch, frames, size) and their lengths."""
+    def forward(self, clips: Sequence[Tensor]) -> list[Tensor]:
+        """Clips that each fill a frame at least, to (frames, size) each."""
         if self._standardises:
             clips = [(clip - clip.mean()) / (clip.var(correction=0) + 1e-7).sqrt() for clip in clips]
         convolved = [self.convolutions["conv_layers"](clip[None, :, None])[0] for clip in clips]
-        frames = self.projection(nn.utils.rnn.pad_sequence(convolved, batch_first=True))
-        lengths = torch.tensor([len(own) for own in convolved], device=frames.device)
-        return self.transformer(frames, torch.arange(frames.shape[1], device=frames.device) < lengths[:, None]), lengths
+        lengths = [len(own) for own in convolved]
+        return list(self.transformer(self.projection(torch.cat(convolved)), lengths).split(lengths))
