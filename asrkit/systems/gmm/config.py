@@ -9,7 +9,7 @@ from msgspec import UNSET, UnsetType, field
 from asrkit.core.config import SOME, Count, NonNegative, Positive, Section, Whole
 from asrkit.systems.base import SystemConfig
 
-USUAL_LM_WEIGHT, USUAL_BEAM = 14.0, 12.0
+USUAL_LM_WEIGHT, USUAL_BEAM = 14.0, 13.0
 Rung = Literal["mono", "tri1", "tri2", "tri3"]
 RUNGS: dict[Rung, str] = {
     "mono": "monophones",
