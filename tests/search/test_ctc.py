@@ -9,7 +9,7 @@ import pytest
 
 from asrkit.lang.estimation import kneser_ney
 from asrkit.lang.tokens import Tokenizer
-from asrkit.search.ctc import greedy
+from asrkit.search.ctc import _least_of_best, greedy
 from asrkit.systems.neural.config import CtcDecodeConfig
 from asrkit.systems.neural.ctc_decoder import CtcDecoder
 from asrkit.systems.neural.language import Language
@@ -101,3 +101,9 @@ def test_times_and_confidence(search):
     [best] = decoder.recognise(matrix, config, 1)
     assert best.offsets == [1, 3, 5, 6] and best.word_times == [("ab", 0.02, 0.08, 0.96), ("b", 0.12, 0.14, 0.96)]
     assert [hypothesis.words for hypothesis in decoder.recognise(matrix[:0], config, 3)] == [[]]
+
+
+@pytest.mark.parametrize("size", [1, 2, 7, 8, 40])
+def test_the_beam_is_cut_where_sorting_would_cut_it(size):
+    for scores in np.random.default_rng(size).integers(-30, 0, (50, 41)).astype(float):  # with ties
+        assert _least_of_best(scores, np.empty(size)) == np.sort(scores)[-size]
