@@ -65,7 +65,10 @@ def test_every_attention_matrix_is_given(tmp_path):
 
 def test_frontend_specaug_and_layers(recognizer):
     raw, features = (recognizer.frontend(CLIPS[0], normalize=normalize) for normalize in (False, True))
-    assert abs(features.mean()) < abs(raw.mean()) and features.shape == raw.shape
+    if recognizer.config.features.type == "waveform":  # which the encoder standardises itself
+        np.testing.assert_array_equal(features, raw)
+    else:
+        assert abs(features.mean()) < abs(raw.mean()) and features.shape == raw.shape
     before, masked = features.copy(), recognizer.specaug(features, seed=1, time_masks=8)
     assert (masked == 0).all(axis=1).any() and (features == before).all()
     np.testing.assert_array_equal(masked, recognizer.specaug(features, seed=1, time_masks=8))

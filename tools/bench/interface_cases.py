@@ -95,7 +95,7 @@ def tool_cases() -> list[Case]:
             "data hold-out", "rows", "table out/a out/b", "Kaldi: utils/subset_data_dir_tr_cv.sh table out/a out/b"
         ),
         _asrkit("data import", "files", "corpus out/data"),
-        _asrkit("data import --split", "files", "corpus.csv out/data"),
+        Case("asrkit data import, a CSV file into sets", "files", "asrkit data import --split corpus.csv out/data"),
         _asrkit("download", "files", "corpus.yaml out --corpus corpus.tar"),
         _asrkit("new", "", "out/recipe"),
         _asrkit("run", "", "out/empty.py", before="touch out/empty.py"),

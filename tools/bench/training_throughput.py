@@ -94,7 +94,7 @@ def baseline_epoch(config: DeepSpeechConfig, trainer: Trainer, task: TokenTask, 
         SoxItems(examples), batch_sampler=batches, num_workers=workers, collate_fn=lambda items: Batch.of(*zip(*items))
     )
     started = time.perf_counter()
-    for transcripts, features, lengths in loader:
+    for transcripts, features, lengths, _ in loader:
         optimizer.zero_grad()
         outputs, output_lengths = network(features, lengths)
         ctc_loss(outputs, output_lengths, [task.tokenizer.encode(words) for words in transcripts]).backward()
