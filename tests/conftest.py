@@ -13,3 +13,8 @@ def an4(tmp_path_factory):
     recipe = copy_recipe("an4", tmp_path_factory.mktemp("recipes") / "my an4")
     (recipe / "stdout").write_text(run(recipe / "run.sh", "--corpus", "sample", "--model", "gmm", cwd="/").stdout)
     return recipe
+
+
+def pytest_make_parametrize_id(val, argname):
+    """A file's bytes may hold the time of day, and xdist stops if its workers collect different ids."""
+    return argname if isinstance(val, bytes) else None

@@ -73,7 +73,6 @@ def test_pipes_and_archives(tmp_path):
         (b"NIST_1A\n   1024\nsample_coding -s26 pcm,embedded-shorten-v2.00\n", "sph2pipe"),
         (encoded(np.array([np.nan]), subtype="FLOAT"), "NaN"),
     ],
-    ids=lambda value: "bytes" if isinstance(value, bytes) else value,  # a header may hold the time of day
 )
 def test_bad_audio(content, message):
     with pytest.raises(AsrkitError, match=message):
