@@ -148,7 +148,7 @@ def _search(frames: np.ndarray, lm: WordLm, beam: PrefixBeam) -> tuple[np.ndarra
 
 @lean_kernel
 def _least_of_best(scores: np.ndarray, heap: np.ndarray) -> float:
-    """Of the best `len(heap)`. np.partition would take longer to compile than all else here."""
+    """Of the best `len(heap)`. np.partition would do, but is slow to compile."""
     for index in range(len(heap)):
         heap[index] = -np.inf
     for score in scores:

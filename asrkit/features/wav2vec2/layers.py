@@ -216,7 +216,7 @@ class Transformer(nn.Module):
         self.layers, self.dropout = nn.ModuleList(self._layers), nn.Dropout(config.hidden_dropout)
 
     def forward(self, frames: Tensor, lengths: list[int]) -> Tensor:
-        """(frames, size) in and out: clips of `lengths`, end to end, so that no work is spent on padding."""
+        """(frames, size) in and out: clips of `lengths`, end to end, so that the layers spend no work on padding."""
         config, frames = self._config, frames + self.pos_conv_embed(frames, lengths)
         frames = self.dropout(frames if config.do_stable_layer_norm else self.layer_norm(frames))
         distance_scores = self._layers[0].attention.distance_scores(max(lengths))
